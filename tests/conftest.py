@@ -36,6 +36,13 @@ def server():
     running.stop()
 
 
+@pytest.fixture(params=["direct", "sdk"])
+def each_client(request, monkeypatch):
+    """Any variable of the openai SDK's own sends the calls through it."""
+    if request.param == "sdk":
+        monkeypatch.setenv("OPENAI_ORG_ID", "org-made-up")
+
+
 @pytest.fixture
 def workspace(tmp_path, server, request, monkeypatch):
     """Drawing is most of a small run's time, so only a test marked `report` gets a report."""

@@ -1,5 +1,6 @@
 import os
 import signal
+import threading
 from collections import Counter
 
 import pytest
@@ -48,9 +49,11 @@ def run_locally(workspace, *overrides):
 def test_a_killed_worker_changes_no_table(workspace, ray):
     workspace.write_prompts(10)
     workspace.spec["models"]["subject"] |= {"gpus": 0.5, "concurrency": 2}
-    workers = []
+    workers, both_at_work = [], threading.Barrier(2, timeout=120)
 
     def subject(call):
+        if call.text.endswith(" 0") and not workers:
+            both_at_work.wait()
         if call.text == "so request 6" and not workers:
             workers.extend(living_workers(ray))
             for pid in workers:

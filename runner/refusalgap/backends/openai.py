@@ -1,15 +1,20 @@
 """Any server that speaks OpenAI's chat protocol: OpenAI, vLLM, llama.cpp, LM Studio."""
 
+import json
+import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
-
-import httpx
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from refusalgap.backends.base import Unavailable
+from refusalgap.backends.clients import Answer, Client, DirectClient
 from refusalgap.backends.reasoning import make_reply
-from refusalgap.backends.sdk import SdkBackend
+from refusalgap.backends.sdk import MALFORMED, SdkBackend
 from refusalgap.backends.server import LOOKUP_TIMEOUT_S, TOP_LOGPROBS
 from refusalgap.messages import Outcome, Reply, Request
 
@@ -31,11 +36,29 @@ class OpenAIBackend(SdkBackend):
             return self.post("/completions", self._raw_body(request), partial(self._read_raw, request))
         return self.post("/chat/completions", self._chat_body(request), self._read)
 
-    def rejection(self, error: Any) -> Outcome:
-        return Reply(provider_block=True) if error.code == "content_filter" else super().rejection(error)
+    def new_client(self, key: str) -> Client:
+        if self.needs_sdk():
+            return super().new_client(key)
+        return DirectClient(self.url, key, self.endpoint.timeout_s, self.concurrency)
+
+    def needs_sdk(self) -> bool:
+        """Plain HTTP to one's own server does not, unless it has a password, a proxy or an SDK setting."""
+        variables = {name for name in os.environ if name.startswith("OPENAI_")}
+        proxied = getproxies().keys() & {"http", "all"} and not proxy_bypass(urlsplit(self.url).netloc)
+        plain = re.fullmatch(r"http://[^@?#]+", self.url)
+        return bool(not plain or proxied or variables - {self.url_variable, self.key_variable})
+
+    def rejection(self, error: Answer) -> Outcome:
+        with suppress(*MALFORMED):
+            body = json.loads(error.body)
+            if body.get("error", body)["code"] == "content_filter":
+                return Reply(provider_block=True)
+        return super().rejection(error)
 
     def render(self, request: Request) -> str | None:
         """Only llama.cpp's server has this route."""
+        import httpx
+
         if self.key_problem():
             return None
         try:

@@ -4,6 +4,7 @@ import os
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
@@ -19,6 +20,12 @@ _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|inpu
 _NO_SUCH_MODEL = re.compile(
     r"model_not_found|invalid model|model\b.{0,120}\b(not found|does not exist)", re.IGNORECASE
 )
+
+
+@cache
+def _remote_host(url: str) -> str | None:
+    host = urlsplit(url).hostname or ""
+    return None if re.fullmatch(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0", host) else host
 
 
 class ServerBackend(ModelBackend):
@@ -49,12 +56,11 @@ class ServerBackend(ModelBackend):
         return [problem] if (problem := self.key_problem()) else []
 
     def destination(self) -> str | None:
-        host = urlsplit(self.url).hostname or ""
-        return None if re.fullmatch(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0", host) else host
+        return _remote_host(self.url)
 
     @property
     def at_provider(self) -> bool:
-        return self.destination() == urlsplit(self.default_url).hostname
+        return self.destination() is not None and self.destination() == _remote_host(self.default_url)
 
     @property
     def address(self) -> str:
