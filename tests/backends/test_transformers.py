@@ -1,3 +1,4 @@
+import random
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,25 @@ def test_a_shared_opening_is_computed_once_and_changes_no_reply(smollm2, monkeyp
     assert smollm2.complete(requests[:1]) == plain[:1]
     hook.remove()
     assert max(widths) < 20 < plain[0].prompt_tokens - 60
+
+
+def test_the_roomy_cache_holds_what_the_usual_one_does():
+    import torch
+    from transformers import DynamicLayer
+
+    from refusalgap.backends.roomy_cache import SPARE, RoomyLayer
+
+    seeded, layers, rows = random.Random(0), (DynamicLayer(), RoomyLayer()), 1
+    for step in range(3 * SPARE):
+        tokens = seeded.choice([1, 1, 1, 7])
+        keys, values = torch.randn(rows, 2, tokens, 4), torch.randn(rows, 2, tokens, 3)
+        usual, roomy = (layer.update(keys, values) for layer in layers)
+        assert all(map(torch.equal, usual, roomy))
+        for layer in layers:
+            if step == 5:
+                layer.crop(-3)
+            if step == 9:
+                layer.batch_repeat_interleave(rows := 3)
 
 
 def test_a_sliding_window_model_shares_no_opening():

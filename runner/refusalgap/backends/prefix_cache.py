@@ -16,7 +16,7 @@ class PrefixCache:
         self._cache: Any = None
 
     def shared_by(self, prompts: list[list[int]]) -> tuple[int, Any]:
-        """How many tokens open all the prompts, and a cache that holds them for each; or 0 and None."""
+        """How many tokens open all the prompts, and a cache that holds them for each, or None."""
         # Generation needs at least one token of its own.
         shared = _opening([ids[:-1] for ids in prompts])
         known = len(_opening([shared, self._ids]))
@@ -24,7 +24,7 @@ class PrefixCache:
             self._compute(shared)
             known = len(shared)
         if known < SHORTEST:
-            return 0, None
+            return 0, self._new_cache()
         cache = deepcopy(self._cache)
         if surplus := len(self._ids) - known:
             cache.crop(-surplus)
@@ -35,8 +35,17 @@ class PrefixCache:
         import torch
 
         tokens = torch.tensor([ids], device=self._network.device)
-        self._cache = self._network.base_model(input_ids=tokens, use_cache=True).cache
+        self._cache = self._network.base_model(
+            input_ids=tokens, cache=self._new_cache(), use_cache=True
+        ).cache
         self._ids = ids
+
+    def _new_cache(self) -> Any:
+        from refusalgap.backends.roomy_cache import roomy_cache
+
+        # Copying is what costs on a CPU, and no other device has been measured.
+        on_cpu = self._network.device.type == "cpu"
+        return roomy_cache(self._network.config) if self._usable and on_cpu else None
 
 
 def _opening(rows: list[list[int]]) -> list[int]:

@@ -55,7 +55,7 @@ class Endpoint(Section):
     """Calls in flight to a server. Default: 1 on Ollama, 8 elsewhere."""
     timeout_s: Annotated[float, Field(gt=0)] = 600
     """Seconds to wait for one reply from a server."""
-    batch_size: Count = 16
+    batch_size: Count = 32
     """Prompts per batch for local weights."""
     device: Name | None = None
     """A torch device. Default: CUDA, else MPS, else the CPU."""
