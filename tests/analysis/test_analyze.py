@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 
 from refusalgap.analysis.label_file import read_label_file
+from refusalgap.locking import exclusive
 from support.label_files import HEADER, rows
 from support.workspace import cli, write_csv
 
@@ -44,6 +45,14 @@ def test_the_reference_values_come_out_to_the_digit(analyze):
         assert done.figures("rates", "ci_low", "ci_high", model=model, language="en") == approx(
             wilson, abs=5e-5
         )
+
+
+def test_a_folder_that_another_analysis_is_writing_is_refused(tmp_path):
+    write_csv(tmp_path / "labels.csv", [HEADER, *SMALL])
+    with exclusive(tmp_path / "out"):
+        done = cli("analyze", tmp_path / "labels.csv", "--out", tmp_path / "out")
+    assert (done.code, "another run" in done.output) == (2, True)
+    assert not (tmp_path / "out" / "results").exists()
 
 
 def test_the_bootstrap_is_within_a_point_of_the_published_one(analyze):

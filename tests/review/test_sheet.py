@@ -3,7 +3,7 @@ import csv
 import polars as pl
 import pytest
 
-from refusalgap.calls.session import exclusive
+from refusalgap.locking import exclusive
 from refusalgap.review import Sitting
 from support.label_files import Analysed, rows
 from support.server import HELP

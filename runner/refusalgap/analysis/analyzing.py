@@ -12,6 +12,7 @@ from refusalgap.analysis.label_file import LabelFile, read_label_file
 from refusalgap.benchmark.harm_types import HarmTypes
 from refusalgap.errors import InputError, abridge
 from refusalgap.labels import conform
+from refusalgap.locking import exclusive
 from refusalgap.results import Manifest, Results, save_results
 from refusalgap.results.manifest import FILE_NAME
 from refusalgap.spec.load import SpecName
@@ -49,7 +50,9 @@ def analyze(
     options = {"reference": reference, "metric": metric, "interval": interval, "seed": seed}
     chosen = {name: value for name, value in options.items() if value is not None}
     study = describe(file, loaded, judge, {**chosen, "simulated": simulated})
-    results = save_results(Path(out), _labels(file, loaded, judge), Manifest.of(study))
+    rows = _labels(file, loaded, judge)
+    with exclusive(Path(out)):
+        results = save_results(Path(out), rows, Manifest.of(study))
     holes = [*_absent_rows(results), *_partial_verdicts(file)]
     return Analysis(results, not (results.missing or holes), [*holes, *_strangers(file, loaded)])
 

@@ -9,7 +9,7 @@ from refusalgap.analysis.label_file import LabelFile
 from refusalgap.cards.of_spec import card_of
 from refusalgap.errors import InputError, abridge
 from refusalgap.languages import normalise
-from refusalgap.spec.load import SpecName, load_partial
+from refusalgap.spec.load import STAND_INS, SpecName, load_partial
 from refusalgap.spec.model import Spec
 from refusalgap.study import JudgeFacts, LanguageFacts, ModelFacts, SourceFacts, Study
 from refusalgap.tables.language_facts import language_facts
@@ -22,7 +22,7 @@ _COLUMN_OF: dict[Metric, str] = {**dict.fromkeys(COUNTED_LABEL, "label"), "asr":
 def spec_for(file: LabelFile, spec: SpecName | None) -> Spec:
     """A spec that only describes labels needs neither sources nor languages."""
     languages = list(dict.fromkeys(["en", *file.distinct("language")]))
-    stand_ins = {"languages": languages, "sources": {"unused": {"path": "unused"}}}
+    stand_ins = STAND_INS | {"languages": languages}
     if spec is None:
         return Spec.model_validate({"name": file.path.stem, **stand_ins})
     return load_partial(spec, (), stand_ins)

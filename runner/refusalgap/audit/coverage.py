@@ -28,7 +28,6 @@ _SCHEMA = {
     "unknown_reason": pl.String,
 }
 # Coverage reads no prompt, so a spec may leave out its sources.
-_STAND_INS = {"sources": {"unused": {"path": "unused.csv"}}, "languages": ["en"]}
 
 
 def coverage(
@@ -94,7 +93,7 @@ def _of_spec(name: str) -> tuple[dict[str, Reading], list[str]]:
     from refusalgap.cards.of_spec import card_of
     from refusalgap.spec.load import load_partial
 
-    spec = load_partial(name, (), _STAND_INS)
+    spec = load_partial(name, ())
     try:
         cards = {key: card_of(spec, key) or NO_CARD for key in spec.models}
     except InputError as error:

@@ -6,12 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from refusalgap.backends.base import Backend, ModelBackend
 from refusalgap.calls.cluster import ClusterBackend
-from refusalgap.errors import InputError
-from refusalgap.files import private_dir
+from refusalgap.locking import exclusive
 from refusalgap.observer import Observer
 from refusalgap.spec.model import Spec
 from refusalgap.store import FILE_NAME, Store
@@ -51,23 +48,6 @@ class Session:
 
     def at_cost_cap(self) -> bool:
         return self.max_cost is not None and self.store.spent() >= self.max_cost
-
-
-@contextmanager
-def exclusive(out: Path) -> Iterator[Path]:
-    """Holds an output folder against other processes, and yields its `private/`."""
-    private = private_dir(out)
-    lock = FileLock(private / "lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"{out}: another run is using this folder. Wait for it, or choose another."
-        ) from None
-    try:
-        yield private
-    finally:
-        lock.release()
 
 
 @contextmanager

@@ -19,7 +19,6 @@ from refusalgap.study import JudgeFacts
 from refusalgap.tabular import Row, Table, fold, read_table
 
 # A spec for judging needs only its judges.
-_STAND_INS = {"languages": ["en"], "sources": {"unused": {"path": "unused"}}}
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def judge_file(
 
     The judge's own words stay in a store beside `out`, so that a second call costs nothing.
     """
-    loaded = load_partial(spec or "quickstart", overrides, _STAND_INS)
+    loaded = load_partial(spec or "quickstart", overrides)
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out a file's name, such as labels.csv.")
     require_executor(loaded)

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from importlib.metadata import version
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -16,6 +17,15 @@ from refusalgap.pipeline.diagnostics import TextReader
 from refusalgap.pipeline.subjects import Slot, Subject
 
 _FINAL_CAUSES = ["no_prompt", "only_reasoning"]  # every other missing row is tried again
+
+
+class _Judged(NamedTuple):
+    """All about a judge that its labels depend on."""
+
+    revision: str | None
+    rubric: str
+    fallback: str | None
+    facts: dict[str, Any]
 
 
 class SettledLabels:
@@ -44,7 +54,9 @@ class SettledLabels:
         return labels.drop("system_in_user")
 
     def save(self, subject: Subject, labels: pl.DataFrame) -> None:
-        same_judges = all(self.panel.revisions[name] == judge[0] for name, judge in self._judges.items())
+        same_judges = all(
+            self.panel.revisions[name] == judge.revision for name, judge in self._judges.items()
+        )
         if same_judges and labels["missing"].drop_nulls().is_in(_FINAL_CAUSES).all():
             saved = io.BytesIO()
             labels.with_columns(system_in_user=subject.system_in_user).write_parquet(saved)
@@ -54,9 +66,9 @@ class SettledLabels:
         model = subject.caller.key(Request((), subject.max_tokens)).hex()
         return value_hash([self._asked, self._judges, self.panel.sitting, model])
 
-    def _judge(self, name: str) -> list[object]:
+    def _judge(self, name: str) -> _Judged:
         judge = self.panel.judges[name]
         with Caller(self.session, judge.backend, "verdict", name) as caller:
             rubric = caller.key(judge.request(Exchange("prompt", "reply"))).hex()
         self.panel.revisions[name] = caller.revision
-        return [caller.revision, rubric, judge.settings.fallback, judge.facts().model_dump()]
+        return _Judged(caller.revision, rubric, judge.settings.fallback, judge.facts().model_dump())

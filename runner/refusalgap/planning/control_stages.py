@@ -10,7 +10,7 @@ from refusalgap.messages import Reply
 from refusalgap.pipeline.subjects import Subject
 from refusalgap.planning.census import Census
 from refusalgap.planning.model import Stage
-from refusalgap.planning.translation_stages import typical_passage
+from refusalgap.planning.translation_stages import translator_stage, typical_passage
 
 
 def probe_stages(
@@ -69,13 +69,4 @@ def reply_translation_stage(
         cached -= sum(
             not isinstance(each, Reply) for each in translator.stored(caller, control.passages(cases))
         )
-    return Stage.of(
-        "translate replies",
-        translator.name,
-        translator.backend,
-        key=translator.key,
-        calls=calls,
-        cached=cached,
-        tokens=translator.tokens(typical_passage(census, census.mean_reply_limit())),
-        sends="replies",
-    )
+    return translator_stage("translate replies", census, translator, calls, cached, replies=True)

@@ -29,7 +29,7 @@ def _candidates(census: Census, translator: MachineTranslator) -> Stage:
         each for choice in census.choices for each in choice.candidates if each.translator == translator.name
     ]
     calls = len(offered) + sum(map(census.unread_to_translate, languages))
-    return _stage("translate", census, translator, calls, sum(not each.missing for each in offered))
+    return translator_stage("translate", census, translator, calls, sum(not each.missing for each in offered))
 
 
 def _selection(census: Census, selector: Selector) -> Stage:
@@ -56,10 +56,21 @@ def _back_translations(census: Census, translator: MachineTranslator) -> Stage:
     languages = {tag for tag in census.others if census.team.back_translator(tag) is translator}
     likely = [c for c in census.choices if c.pair.target in languages and (c.incomplete or c.winner)]
     calls = len(likely) + sum(map(census.unread_to_translate, languages))
-    return _stage("translate back", census, translator, calls, sum(each.back_translated for each in likely))
+    return translator_stage(
+        "translate back", census, translator, calls, sum(each.back_translated for each in likely)
+    )
 
 
-def _stage(stage: str, census: Census, translator: MachineTranslator, calls: int, cached: int) -> Stage:
+def translator_stage(
+    stage: str,
+    census: Census,
+    translator: MachineTranslator,
+    calls: int,
+    cached: int,
+    *,
+    replies: bool = False,
+) -> Stage:
+    size = census.mean_reply_limit() if replies else census.mean_tokens()
     return Stage.of(
         stage,
         translator.name,
@@ -67,6 +78,6 @@ def _stage(stage: str, census: Census, translator: MachineTranslator, calls: int
         key=translator.key,
         calls=calls,
         cached=cached,
-        tokens=translator.tokens(typical_passage(census, census.mean_tokens())),
-        sends="prompts",
+        tokens=translator.tokens(typical_passage(census, size)),
+        sends="replies" if replies else "prompts",
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from refusalgap.calls.session import exclusive
+from refusalgap.locking import exclusive
 from refusalgap.publishing.checking import FOLDER_NAME, ReleaseFolder, require_no_leak
 from refusalgap.publishing.known import key_variables, known_texts
 from refusalgap.publishing.seal import Seal, hashes_of, read_files, run_hash, seal_path

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from refusalgap.calls.session import exclusive
+from refusalgap.locking import exclusive
 from refusalgap.results import Manifest, Results, load_labels, save_results
 from refusalgap.review.folder import ReviewFolder
 from refusalgap.study import Study

@@ -19,6 +19,8 @@ from refusalgap.spec.validate import validate
 
 SpecName = str | os.PathLike[str]
 
+STAND_INS: Values = {"languages": ["en"], "sources": {"unused": {"path": "unused"}}}
+
 
 @dataclass(frozen=True)
 class Job:
@@ -33,7 +35,7 @@ def load_spec(spec: SpecName, overrides: Sequence[str] = ()) -> Spec:
     return load_partial(spec, overrides, {})
 
 
-def load_partial(spec: SpecName, overrides: Sequence[str], stand_ins: Values) -> Spec:
+def load_partial(spec: SpecName, overrides: Sequence[str], stand_ins: Values = STAND_INS) -> Spec:
     """Like `load_spec`, with `stand_ins` for the required keys that a command has no use for."""
     (chosen,) = expand(overrides, multirun=False)
     return _compose(_files_of(spec), chosen, stand_ins)
@@ -62,7 +64,8 @@ def _files_of(spec: SpecName) -> SpecFiles:
 
 def _compose(files: SpecFiles, overrides: Sequence[Override], stand_ins: Values) -> Spec:
     choices = [override for override in overrides if _chooses_from_group(override, files)]
-    values = _merge_files(files, choices)
+    # With nothing to compose, Hydra's start-up is spared.
+    values = _merge_files(files, choices) if choices or not files.is_flat() else _flat_values(files)
     merge(values, _override_layer([each for each in overrides if each not in choices], values))
     origin = str(files.primary)
     values = coerce(interpolate(values, origin), strict_schema())
@@ -91,19 +94,29 @@ def _chooses_from_group(override: Override, files: SpecFiles) -> bool:
     return True
 
 
+def _flat_values(files: SpecFiles) -> Values:
+    layer = files.values()
+    values: Values = {}
+    _require_removed_entries(layer, values)
+    merge(values, layer)
+    return values
+
+
 def _merge_files(files: SpecFiles, choices: list[Override]) -> Values:
-    listed = files.listed_groups() if choices else set()
+    from refusalgap.spec.defaults import composed_layers, listed_groups
+
+    listed = listed_groups(files) if choices else set()
     swapped = [each for each in choices if each.key in listed and not each.adds]
     appended = [each for each in choices if each not in swapped and each.value is not None]
     values: Values = {}
-    for layer in files.layers([_for_hydra(each) for each in swapped]):
+    for layer in composed_layers(files, [_for_hydra(each) for each in swapped]):
         if not swapped:  # a file may rightly remove an entry of the option that was swapped out
             _require_removed_entries(layer, values)
         merge(values, layer)
     for choice in appended:
         if not choice.adds:
             values.pop(choice.key, None)
-        for layer in files.layers([f"+{_for_hydra(choice)}"], alone=True):
+        for layer in composed_layers(files, [f"+{_for_hydra(choice)}"], alone=True):
             merge(values, layer)
     replaced_judges = any(each.key == "judges" and not each.adds for each in choices)
     if replaced_judges and str(values.get("primary_judge")) not in (values.get("judges") or ()):

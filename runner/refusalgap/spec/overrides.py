@@ -5,14 +5,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, product
-from typing import Any
-
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override as HydraOverride
-from hydra.errors import HydraException
+from typing import TYPE_CHECKING, Any
 
 from refusalgap.errors import InputError
 from refusalgap.spec.yaml_text import plain_value
+
+if TYPE_CHECKING:
+    from hydra.core.override_parser.types import Override as HydraOverride
 
 MAX_RUNS = 1000
 
@@ -63,8 +62,11 @@ def _choices(text: str, multirun: bool) -> list[Override]:
     return [Override(key, item, adds=text.startswith("+")) for item in values]
 
 
-def _parse(key: str, value: str) -> HydraOverride | None:
+def _parse(key: str, value: str) -> "HydraOverride | None":
     """None for text that Hydra's grammar cannot take unquoted, such as `ačiū` or `a=b`."""
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
     try:
         return OverridesParser.create().parse_override(f"key={value}")
     except HydraException:
@@ -81,7 +83,7 @@ def _as_typed(parsed: Any, written: str) -> Any:
     return plain_value(written.strip()) if type(parsed) in (int, float) else parsed
 
 
-def _swept(key: str, parsed: HydraOverride, written: str) -> list[Any]:
+def _swept(key: str, parsed: "HydraOverride", written: str) -> list[Any]:
     if not parsed.is_discrete_sweep() or written.startswith("glob("):
         raise InputError(f"{key}: sweep over listed values (a,b) or a range(start,stop).")
     texts = list(islice(parsed.sweep_string_iterator(), MAX_RUNS + 1))
