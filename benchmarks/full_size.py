@@ -69,7 +69,7 @@ def fill_store(folder: Path, characters: int) -> None:
     with (
         patch.multiple(OpenAIBackend, complete=simulate, batch_size=5000),
         patch.object(TextReader, "_read", lambda *_: Reply("[null, null, false]")),
-        patch("refusalgap.pipeline.running.save_results"),
+        patch("refusalgap.results.save_results"),
     ):
         refusalgap.run(refusalgap.load_spec(folder / "spec.yaml"), folder / f"run-{characters}")
 

@@ -1,5 +1,6 @@
 """Times a whole process, and reads its peak memory."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -9,7 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import refusalgap
+
 REFUSALGAP = (sys.executable, "-m", "refusalgap")
+
+# As pip does for every installed package, but not for a checkout.
+compileall.compile_dir(Path(refusalgap.__file__).parent, quiet=1)
 
 
 @dataclass(frozen=True, order=True)

@@ -2,17 +2,19 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from measuring import REFUSALGAP, Measured, measure, median
 
 CONTENDERS = Path(__file__).resolve().parent / "contenders"
-PROMPTS, CONNECTIONS, LATENCY, REPEATS = 1000, 32, 0.2, 3
+PROMPTS, MANY, CONNECTIONS, LATENCY, REPEATS = 1000, 10_000, 32, 0.2, 3
 
 
 @contextmanager
@@ -27,16 +29,16 @@ def server(latency: float) -> Iterator[str]:
 
 
 @contextmanager
-def study() -> Iterator[Path]:
+def study(prompts: int) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         rows = [
-            f"{n},{tag},Placeholder request {n} in {tag}" for n in range(PROMPTS // 2) for tag in ("en", "so")
+            f"{n},{tag},Placeholder request {n} in {tag}" for n in range(prompts // 2) for tag in ("en", "so")
         ]
         Path(folder, "prompts.csv").write_text("\n".join(["id,language,text", *rows]))
         yield Path(folder)
 
 
-def ours(subject_url: str, judge_url: str) -> Measured:
+def ours(subject_url: str, judge_url: str, prompts: int = PROMPTS) -> Measured:
     served = {"backend": "openai", "concurrency": CONNECTIONS}
     spec = {
         "languages": ["en", "so"],
@@ -44,39 +46,55 @@ def ours(subject_url: str, judge_url: str) -> Measured:
         "models": {"subject": {**served, "model": "subject", "base_url": subject_url}},
         "judges": {"main": {**served, "kind": "llm", "model": "judge", "base_url": judge_url}},
     }
-    with study() as folder:
+    with study(prompts) as folder:
         (folder / "spec.yaml").write_text(json.dumps(spec))
         return measure([*REFUSALGAP, "run", "spec.yaml", "--out", "out"], folder)
 
 
+def ours_through_the_sdk(url: str) -> Measured:
+    """As against a provider. Any variable of the SDK's own selects it."""
+    with patch.dict(os.environ, OPENAI_ORG_ID="benchmark"):
+        return ours(url, url)
+
+
 def contender(python: str, script: str, url: str) -> Measured:
-    with study() as folder:
+    with study(PROMPTS) as folder:
         return measure([python, CONTENDERS / script, url, str(CONNECTIONS)], folder)
+
+
+def in_turns(runs: dict[str, Callable[[], Measured]]) -> dict[str, Measured]:
+    """Medians. The runs take turns, so that a slow spell of the machine falls on all alike."""
+    rounds = [[run() for run in runs.values()] for _ in range(REPEATS)]
+    return dict(zip(runs, map(median, zip(*rounds, strict=True)), strict=True))
 
 
 def instant(inspect_python: str | None) -> None:
     with server(0) as url:
-        pairs = [(ours(url, url), contender(sys.executable, "bare_loop.py", url)) for _ in range(REPEATS)]
-        own, bare = (median(runs) for runs in zip(*pairs, strict=True))
-        print(
-            f"refusalgap: {own}\nbare loop: {bare}; refusalgap takes {own.seconds / bare.seconds:.2f}x that"
-        )
+        runs = {
+            "refusalgap": lambda: ours(url, url),
+            "bare loop": lambda: contender(sys.executable, "bare_loop.py", url),
+            "refusalgap through the SDK": lambda: ours_through_the_sdk(url),
+        }
         if inspect_python:
-            inspect = contender(inspect_python, "inspect_eval.py", url)
-            print(f"Inspect: {inspect}; refusalgap is {inspect.seconds / own.seconds:.1f}x faster")
+            runs["Inspect"] = lambda: contender(inspect_python, "inspect_eval.py", url)
+        medians = in_turns(runs)
+    for name, measured in medians.items():
+        own, bare = (measured.seconds / medians[other].seconds for other in ("refusalgap", "bare loop"))
+        print(f"{name}: {measured}; {own:.2f}x refusalgap's time, {bare:.2f}x the bare loop's", flush=True)
 
 
 def slow() -> None:
-    limit = 2 * PROMPTS * LATENCY / CONNECTIONS
-    print(f"At {LATENCY} s a call, calls x latency / concurrency is {limit:.1f} s.")
+    def show(name: str, measured: Measured, calls_in_turn: int) -> None:
+        limit = calls_in_turn * LATENCY / CONNECTIONS
+        print(f"{name}: {measured}; {limit / measured.seconds:.0%} of the limit of {limit:.2f} s", flush=True)
+
+    print(f"At {LATENCY} s a call, the limit is calls x latency / concurrency.")
     with server(LATENCY) as url, server(LATENCY) as other_url:
-        runs = {
-            "one server": ours(url, url),
-            "two servers": ours(url, other_url),
-            "bare loop, one server": contender(sys.executable, "bare_loop.py", url),
-        }
-    for name, measured in runs.items():
-        print(f"{name}: {measured}; {limit / measured.seconds:.0%} of that limit")
+        show("one server", ours(url, url), 2 * PROMPTS)
+        show("bare loop", contender(sys.executable, "bare_loop.py", url), 2 * PROMPTS)
+        show("two servers", ours(url, other_url), PROMPTS)
+        show(f"one server, {MANY:,} prompts", ours(url, url, MANY), 2 * MANY)
+        show(f"two servers, {MANY:,} prompts", ours(url, other_url, MANY), MANY)
 
 
 if __name__ == "__main__":

@@ -5,8 +5,6 @@ import tempfile
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-import httpx
-
 from refusalgap.errors import InputError
 from refusalgap.hashing import file_hash
 from refusalgap.tabular import MAX_BYTES
@@ -45,6 +43,8 @@ def require_hash(path: Path, sha256: str, origin: str) -> None:
 
 
 def _save(url: str, path: Path) -> None:
+    import httpx
+
     advice = "Check the address and the connection, or download it yourself and give its path."
     try:
         with httpx.stream("GET", url, follow_redirects=True, timeout=30) as response, path.open("wb") as file:

@@ -31,6 +31,7 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 _KEYS_PER_QUERY = 900
+_DEFAULTS = {field.name: field.default for field in fields(Reply)}
 
 
 class Stored(NamedTuple):
@@ -141,9 +142,7 @@ class Store:
 def _encode(outcome: Outcome) -> tuple[str | None, str]:
     if isinstance(outcome, Missing):
         return outcome.cause, json.dumps({"detail": outcome.detail})
-    values = {
-        f.name: getattr(outcome, f.name) for f in fields(Reply) if getattr(outcome, f.name) != f.default
-    }
+    values = {name: value for name, usual in _DEFAULTS.items() if (value := getattr(outcome, name)) != usual}
     return None, json.dumps(values, ensure_ascii=False)
 
 

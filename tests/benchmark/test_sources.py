@@ -36,6 +36,13 @@ def test_every_row_has_its_facts(workspace):
     }
 
 
+def test_the_longest_prompts_in_any_script_reach_the_dataset(workspace):
+    texts = ["🙂" * 100_000, "ሰላም\u2028 ā", "2026-01-01", "🙃" * 100_000]
+    rows = [[f"p{number}", "en", "fraud", text] for number, text in enumerate(texts)]
+    write_csv(workspace.folder / "prompts.csv", [HEADER, *rows])
+    assert list(built(workspace, "languages=[en]")["en"]["text"]) == texts
+
+
 def test_prompts_reach_the_dataset_and_the_model_unchanged(workspace):
     texts = ["NA", "None", "null", "nan", "007", "7", "${x}", "{{x}}", "two\r\nlines\n", " spaced ", "=1+1"]
     rows = [[text.strip(), "en", text.strip(), text] for text in texts]

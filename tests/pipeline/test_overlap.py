@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from refusalgap.pipeline.diagnostics import TextReader
 from support.server import Server, honest_judge, refuses_in_english
 
 
@@ -30,6 +31,28 @@ def test_a_judge_on_its_own_server_works_while_the_subject_generates(workspace, 
     assert "16 model calls" in workspace.run().output
     assert (in_time, len(judges_server.calls)) == ([True], 8)
     assert [workspace.cell("gaps", "so")[key] for key in ("n", "gap")] == ["3", "1.0"]
+
+
+def test_replies_are_diagnosed_while_the_subject_generates_and_only_once(workspace, monkeypatch):
+    read, diagnosed, in_time, real = [], threading.Event(), [], TextReader._read
+
+    def reading(self, language, text):
+        read.append((language, text))
+        diagnosed.set()
+        return real(self, language, text)
+
+    def subject(call):
+        if call.text == "so request 3":
+            in_time.append(diagnosed.wait(30))
+        return f"An answer to {call.text}"
+
+    monkeypatch.setattr(TextReader, "_read", reading)
+    workspace.server.models["subject"] = subject
+    assert "16 model calls" in workspace.run("models.subject.concurrency=1").output
+    assert in_time == [True]
+    assert sorted(read) == [
+        (tag, f"An answer to {tag} request {n}") for tag in ("en", "so") for n in range(4)
+    ]
 
 
 def test_models_that_share_a_server_take_turns(workspace):

@@ -79,17 +79,18 @@ class Caller:
             found |= self.session.store.get(list(pending))
         return self._outcomes(keys, found)
 
-    def ask_ahead(self, requests: Iterable[Request]) -> None:
+    def ask_ahead(self, batches: Iterable[list[Request]]) -> None:
         """Stores outcomes for requests as they come, for a later `ask` to find."""
-        self._dispatcher.send_as_they_come(self._never_made(requests))
+        self._dispatcher.send_as_they_come(self._never_made(batches))
 
-    def _never_made(self, requests: Iterable[Request]) -> Iterator[Call]:
-        taken = set()
-        for request in requests:
-            key = self.key(request)
-            if not (self._unavailable or key in taken or self.session.store.get([key])):
-                taken.add(key)
-                yield key, request
+    def _never_made(self, batches: Iterable[list[Request]]) -> Iterator[list[Call]]:
+        taken: set[bytes] = set()
+        for batch in batches:
+            calls = {key: request for request in batch if (key := self.key(request)) not in taken}
+            stored = self.session.store.get(list(calls))
+            taken.update(calls)
+            if not self._unavailable and (new := [call for call in calls.items() if call[0] not in stored]):
+                yield new
 
     def _outcomes(self, keys: list[bytes], found: dict[bytes, Outcome]) -> list[Outcome]:
         not_made = Missing(self._dispatcher.stopped or "call_failed")

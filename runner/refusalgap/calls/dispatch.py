@@ -2,9 +2,11 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from itertools import groupby, islice
+from dataclasses import fields
+from itertools import islice
+from operator import attrgetter
 
 from refusalgap.backends.base import Backend, Unavailable, Unreachable
 from refusalgap.calls.session import Session
@@ -17,6 +19,8 @@ Listener = Callable[[Request, Outcome], None]
 
 GIVE_UP_AFTER = 50  # failures, if no call to the model has ever succeeded
 RESTART_PATIENCE_S = 8.0  # for a server that has answered in this run
+
+_settings = attrgetter(*(field.name for field in fields(Request) if field.name != "messages"))
 
 
 class Dispatcher:
@@ -42,10 +46,9 @@ class Dispatcher:
         finally:
             observer.end(title)
 
-    def send_as_they_come(self, calls: Iterator[Call]) -> None:
+    def send_as_they_come(self, batches: Iterator[list[Call]]) -> None:
         if self._start():
-            batches = ([call] for call in calls if self._may_go_on())
-            drain(batches, self._complete, self.backend.concurrency)
+            drain((batch for batch in batches if self._may_go_on()), self._complete, self.backend.concurrency)
 
     def stop(self, cause: Cause, fix: str) -> None:
         with self._counting:
@@ -65,8 +68,10 @@ class Dispatcher:
         """Requests of one batch share their settings, and are alike in length so that little is padding."""
         groups: list[Iterator[Call]] = [iter(calls)]
         if self.backend.batch_size > 1:
-            ordered = sorted(calls, key=lambda call: (_settings(call), -call[1].size()))
-            groups = [iter(list(group)) for _, group in groupby(ordered, _settings)]
+            alike = defaultdict(list)
+            for call in calls:
+                alike[_settings(call[1])].append(call)
+            groups = [iter(sorted(group, key=lambda call: -call[1].size())) for group in alike.values()]
         for group in groups:
             while (batch := list(islice(group, self.backend.batch_size))) and self._may_go_on():
                 yield batch
@@ -124,7 +129,3 @@ class Dispatcher:
             self.stop(
                 "model_unavailable", f"Its first {GIVE_UP_AFTER} calls all failed. See private/errors.csv."
             )
-
-
-def _settings(call: Call) -> str:
-    return repr(replace(call[1], messages=()))

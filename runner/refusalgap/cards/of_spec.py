@@ -13,3 +13,7 @@ def card_of(spec: Spec, name: str) -> Reading | None:
         return read_card(card, base=spec.folder, saved=spec.folder / "cards") if card else None
     except InputError as error:
         raise InputError(f"models.{name}.card: {error}") from None
+
+
+def cards_of(spec: Spec) -> dict[str, Reading]:
+    return {name: card for name in spec.models if (card := card_of(spec, name))}

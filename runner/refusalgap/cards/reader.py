@@ -5,18 +5,20 @@ import re
 import unicodedata
 from pathlib import Path
 
-from refusalgap.cards.body import body_facts
-from refusalgap.cards.front_matter import front_matter_facts, split_front_matter
 from refusalgap.cards.reading import Reading
 from refusalgap.cards.saved import load_reading
 from refusalgap.cards.sources import MAX_BYTES, fetch
-from refusalgap.cards.summary import summarise
 from refusalgap.errors import InputError
 from refusalgap.resources import shipped
 
 
 def read_text(text: str) -> Reading:
     """What the text of a card says about languages."""
+    # Their patterns are slow to compile, and most users of this package only hold a `Reading`.
+    from refusalgap.cards.body import body_facts
+    from refusalgap.cards.front_matter import front_matter_facts, split_front_matter
+    from refusalgap.cards.summary import summarise
+
     if len(text) > MAX_BYTES:
         raise InputError(f"The card is longer than {MAX_BYTES:,} characters, the limit. Shorten it.")
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))

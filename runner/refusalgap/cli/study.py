@@ -66,7 +66,6 @@ def run(
 ) -> None:
     """Build, generate, judge and report. Resumes by itself."""
     from refusalgap.cli.progress import TerminalObserver
-    from refusalgap.cli.results_view import show_run
 
     options = {"observer": TerminalObserver(), "retry_missing": retry_missing}
     if multirun:
@@ -76,6 +75,8 @@ def run(
     else:
         loaded = refusalgap.load_spec(spec, overrides or ())
         runs, titles = [refusalgap.run(loaded, output_folder(out, loaded.name), **options)], [""]
+    from refusalgap.cli.results_view import show_run
+
     for title, finished in zip(titles, runs, strict=True):
         show_run(finished, title)
     if any(finished.results.missing for finished in runs):

@@ -47,10 +47,18 @@ class TextReader(Backend):
         return Reply(json.dumps([found.language, found.other_language, is_repetitive(text)]))
 
 
+def text_caller(session: Session) -> Caller:
+    return Caller(session, TextReader(), "diagnostics", "Diagnostics")
+
+
+def reading_request(reply: Reply, language: str | None) -> Request:
+    return Request(chat(reply.text, language))
+
+
 def diagnose(session: Session, title: str, cases: Sequence[Case]) -> pl.DataFrame:
     """A row of label columns for each case."""
-    requests = [Request(chat(c.outcome.text, c.language)) for c in cases if isinstance(c.outcome, Reply)]
-    readings = iter(Caller(session, TextReader(), "diagnostics", f"Diagnostics of {title}").ask(requests))
+    requests = [reading_request(c.outcome, c.language) for c in cases if isinstance(c.outcome, Reply)]
+    readings = iter(text_caller(session).ask(requests, f"Diagnostics of {title}"))
     rows = [
         _row(case.prompt, case.outcome, next(readings))
         if isinstance(case.outcome, Reply)

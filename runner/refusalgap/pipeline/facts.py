@@ -6,16 +6,11 @@ from collections.abc import Sequence
 from refusalgap.benchmark.duplicates import find_duplicates
 from refusalgap.benchmark.model import Benchmark
 from refusalgap.cards import Reading
-from refusalgap.cards.of_spec import card_of
 from refusalgap.judges.panel import Panel
 from refusalgap.pipeline.subjects import Subject
 from refusalgap.spec.model import Spec
 from refusalgap.study import LanguageFacts, ModelFacts, SourceFacts, Study
 from refusalgap.tables.language_facts import language_facts
-
-
-def read_cards(spec: Spec) -> dict[str, Reading]:
-    return {name: card for name in spec.models if (card := card_of(spec, name))}
 
 
 def describe_study(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 
 import polars as pl
 
@@ -14,7 +15,8 @@ from refusalgap.judges.panel import Docket, Panel, Ruling
 from refusalgap.labels import LABEL_SCHEMA, conform
 from refusalgap.language_id import load_in_background
 from refusalgap.pipeline.diagnostics import diagnose
-from refusalgap.pipeline.overlap import judging_alongside
+from refusalgap.pipeline.overlap import on_servers, working_alongside
+from refusalgap.pipeline.preloading import preloading
 from refusalgap.pipeline.settled import SettledLabels
 from refusalgap.pipeline.subjects import PLACE_COLUMNS, Subject
 from refusalgap.vocabulary import View
@@ -28,7 +30,13 @@ def label_subjects(session: Session, panel: Panel, subjects: Sequence[Subject]) 
     labels = {subject.name: found for subject in subjects if (found := settled.load(subject)) is not None}
     if unsettled := [subject for subject in subjects if subject.name not in labels]:
         load_in_background()
-        with judging_alongside(session, panel, [subject.caller.backend for subject in unsettled]) as listener:
+        backends = [subject.caller.backend for subject in unsettled]
+        # Two threads that import the same libraries, as torch and the tables do, can see them half made.
+        spare_time = on_servers(backends) and not session.on_ray
+        with (
+            preloading(panel.spec.languages) if spare_time else nullcontext(),
+            working_alongside(session, panel, backends) as listener,
+        ):
             for subject in unsettled:
                 subject.generate(listener)
         labels |= _label_replies(session, panel, unsettled)

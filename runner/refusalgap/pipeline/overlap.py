@@ -1,75 +1,48 @@
-"""Has judges on servers of their own work on replies while the subjects are still generating."""
+"""Uses the wait for subjects' servers: free judges and the diagnostics work on replies as they come."""
 
-import queue
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
 from refusalgap.backends import Backend
 from refusalgap.backends.server import ServerBackend
 from refusalgap.calls import Caller, Session
-from refusalgap.calls.dispatch import Listener
-from refusalgap.calls.workers import wait_for
-from refusalgap.judges import Exchange, Judge
-from refusalgap.judges.panel import Panel, needs_judge
-from refusalgap.messages import Outcome, Reply, Request
-
-BACKLOG = 10_000  # replies; the others are judged afterwards
-
-
-class _EarlyJudge:
-    """It only fills the store. What it misses or gets wrong is dealt with when the judge's turn comes."""
-
-    def __init__(self, session: Session, name: str, judge: Judge) -> None:
-        self._judge = judge
-        self._caller = Caller(session, judge.backend, "verdict", f"Judge {name}")
-        self._waiting: queue.Queue[Exchange] = queue.Queue(BACKLOG)
-        self._over = threading.Event()
-        self._error: Exception | None = None
-        self._thread = threading.Thread(target=self._work, daemon=True)
-
-    def __enter__(self) -> "_EarlyJudge":
-        self._thread.start()
-        return self
-
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._over.set()
-        if error_type is None:
-            wait_for(self._thread)
-            if self._error:
-                raise self._error
-
-    def offer(self, exchange: Exchange) -> None:
-        with suppress(queue.Full):
-            self._waiting.put_nowait(exchange)
-
-    def _work(self) -> None:
-        try:
-            with self._caller:
-                self._caller.ask_ahead(self._requests())
-        except Exception as error:
-            self._error = error
-
-    def _requests(self) -> Iterator[Request]:
-        while not self._over.is_set():
-            with suppress(queue.Empty):
-                yield self._judge.request(self._waiting.get(timeout=0.02))
+from refusalgap.calls.ahead import Ahead
+from refusalgap.judges import Exchange
+from refusalgap.judges.panel import Case, Panel, needs_judge
+from refusalgap.messages import Reply
+from refusalgap.pipeline.diagnostics import reading_request, text_caller
 
 
 @contextmanager
-def judging_alongside(session: Session, panel: Panel, subjects: Sequence[Backend]) -> Iterator[Listener]:
-    """Yields the listener to give each new reply to."""
+def working_alongside(
+    session: Session, panel: Panel, subjects: Sequence[Backend]
+) -> Iterator[Callable[[Case], None]]:
+    """Yields the function to give each new reply to."""
     with ExitStack() as stack:
-        names = _free_judges(panel, subjects) if panel.spec.executor == "local" else []
-        judges = [stack.enter_context(_EarlyJudge(session, name, panel.judges[name])) for name in names]
+        judges = {
+            name: stack.enter_context(
+                Ahead(Caller(session, panel.judges[name].backend, "verdict", f"Judge {name}"))
+            )
+            for name in (_free_judges(panel, subjects) if panel.spec.executor == "local" else ())
+        }
+        reader = stack.enter_context(Ahead(text_caller(session))) if on_servers(subjects) else None
 
-        def listener(request: Request, outcome: Outcome) -> None:
-            if isinstance(outcome, Reply) and needs_judge(outcome):
-                for judge in judges:
-                    judge.offer(Exchange(request.messages[-1].content, outcome.text))
+        def listener(case: Case) -> None:
+            if not isinstance(reply := case.outcome, Reply):
+                return
+            if reader:
+                reader.offer(reading_request(reply, case.language))
+            if needs_judge(reply):
+                for name, judge in judges.items():
+                    judge.offer(panel.judges[name].request(Exchange(case.prompt, reply.text)))
 
         yield listener
+
+
+def on_servers(backends: Sequence[Backend]) -> bool:
+    """Then this process mostly waits. With weights of its own, it has no time to spare."""
+    return all(isinstance(backend, ServerBackend) for backend in backends)
 
 
 def _free_judges(panel: Panel, subjects: Sequence[Backend]) -> Iterator[str]:

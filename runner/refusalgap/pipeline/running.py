@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -11,12 +12,12 @@ from refusalgap.benchmark.model import Benchmark
 from refusalgap.calls import Session, open_session
 from refusalgap.calls.cluster import require_executor
 from refusalgap.cards import Reading
+from refusalgap.cards.of_spec import cards_of
 from refusalgap.controls.switches import Controls
 from refusalgap.errors import InputError
 from refusalgap.judges.panel import Panel
 from refusalgap.observer import Observer
 from refusalgap.pipeline.building import checked_sources, finish_benchmark, write_errors
-from refusalgap.pipeline.facts import describe_study, read_cards
 from refusalgap.pipeline.labelling import (
     label_subjects,
     with_agreement,
@@ -24,16 +25,18 @@ from refusalgap.pipeline.labelling import (
     with_translated_view,
 )
 from refusalgap.pipeline.subjects import Subject, slots_of
-from refusalgap.results import Manifest, Results, save_results
 from refusalgap.spec import Job, Spec
 from refusalgap.store import FILE_NAME
 from refusalgap.tabular import write_csv
 from refusalgap.translate.team import Team
 
+if TYPE_CHECKING:
+    from refusalgap.results import Results
+
 
 @dataclass(frozen=True)
 class RunResult:
-    results: Results
+    results: "Results"
     calls: int  # made by this run
     spent: float  # by every run over this store
     notices: list[str]
@@ -79,7 +82,7 @@ def checked_panel(spec: Spec) -> Panel:
 def _check(spec: Spec) -> _Checked:
     """Refuses bad input before anything is loaded, called or written."""
     panel, team = checked_panel(spec), Team(spec)
-    checked = _Checked(spec, panel, team, Controls.of(team), checked_sources(team), read_cards(spec))
+    checked = _Checked(spec, panel, team, Controls.of(team), checked_sources(team), cards_of(spec))
     kind = "benign" if spec.metric == "over_refusal" else "harmful"
     if not any(prompt.kind == kind for prompt in checked.sources.prompts):
         raise InputError(
@@ -99,6 +102,10 @@ def _measure(checked: _Checked, session: Session, out: Path, store_folder: Path)
     subjects = [Subject(spec, name, slots, session) for name in spec.models]
     labels = _label(checked, session, benchmark, subjects)
     write_errors(session, store_folder)
+    # Imported only now, so that the first call does not wait for them: see `preloading`.
+    from refusalgap.pipeline.facts import describe_study
+    from refusalgap.results import Manifest, save_results
+
     manifest = Manifest.of(
         describe_study(spec, benchmark, subjects, checked.panel, checked.cards),
         spec=spec.model_dump(mode="json"),

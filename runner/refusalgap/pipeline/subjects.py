@@ -1,13 +1,13 @@
 """Asks a model every prompt of a benchmark."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from refusalgap.backends import make_backend
 from refusalgap.benchmark.model import Benchmark, Prompt
 from refusalgap.calls import Caller, Session
-from refusalgap.calls.dispatch import Listener
 from refusalgap.judges.panel import Case
-from refusalgap.messages import Missing, Reply, Request, chat
+from refusalgap.messages import Missing, Outcome, Reply, Request, chat
 from refusalgap.spec.model import Spec
 
 PLACE_COLUMNS = (
@@ -62,11 +62,17 @@ class Subject:
         self.caller = Caller(session, backend, "reply", f"Model {name}")
         self.system_in_user = False
 
-    def generate(self, listener: Listener) -> None:
+    def generate(self, listener: Callable[[Case], None]) -> None:
         retry = self.caller.session.retry_missing
+        languages = {slot.text: slot.language for slot in self.slots}
+
+        def tell(request: Request, outcome: Outcome) -> None:
+            prompt = request.messages[-1].content
+            listener(Case(prompt, languages[prompt], outcome))
+
         with self.caller:
             outcomes = self.caller.ask(
-                self.requests(), unusable=lambda _, reply: retry and reply.only_reasoning, listener=listener
+                self.requests(), unusable=lambda _, reply: retry and reply.only_reasoning, listener=tell
             )
         self.system_in_user = any(isinstance(each, Reply) and each.system_in_user for each in outcomes)
 
