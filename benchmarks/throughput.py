@@ -8,8 +8,11 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
+from urllib.request import urlopen
 
 from measuring import REFUSALGAP, Measured, measure, median
 
@@ -83,22 +86,33 @@ def instant(inspect_python: str | None) -> None:
         print(f"{name}: {measured}; {own:.2f}x refusalgap's time, {bare:.2f}x the bare loop's", flush=True)
 
 
-def slow() -> None:
-    def show(name: str, measured: Measured, calls_in_turn: int) -> None:
-        limit = calls_in_turn * LATENCY / CONNECTIONS
-        print(f"{name}: {measured}; {limit / measured.seconds:.0%} of the limit of {limit:.2f} s", flush=True)
+def first_call_to_last(url: str) -> float:
+    with urlopen(url, json.dumps({"model": "clock"}).encode()) as response:
+        return json.load(response)
 
-    print(f"At {LATENCY} s a call, the limit is calls x latency / concurrency.")
+
+def slow(name: str, prompts: int, servers: int, run: Callable[[str, str], Measured]) -> None:
+    """On two servers the stages can overlap, which halves the limit."""
+    limit = 2 * prompts * LATENCY / (CONNECTIONS * servers)
     with server(LATENCY) as url, server(LATENCY) as other_url:
-        show("one server", ours(url, url), 2 * PROMPTS)
-        show("bare loop", contender(sys.executable, "bare_loop.py", url), 2 * PROMPTS)
-        show("two servers", ours(url, other_url), PROMPTS)
-        show(f"one server, {MANY:,} prompts", ours(url, url, MANY), 2 * MANY)
-        show(f"two servers, {MANY:,} prompts", ours(url, other_url, MANY), MANY)
+        measured = run(url, url if servers == 1 else other_url)
+        line = f"{name}, {prompts:,} prompts, {servers} server(s): {measured}; limit {limit:.2f} s"
+        line += f", {limit / measured.seconds:.0%}"
+        if servers == 1:
+            busy = first_call_to_last(url)
+            line += f"; first call to last {busy:.2f} s, {limit / busy:.0%}"
+    print(line, flush=True)
+
+
+def with_latency() -> None:
+    print(f"At {LATENCY} s a call, the limit is calls x latency / concurrency.")
+    slow("bare loop", PROMPTS, 1, lambda url, _: contender(sys.executable, "bare_loop.py", url))
+    for prompts, servers in product((PROMPTS, MANY), (1, 2)):
+        slow("refusalgap", prompts, servers, partial(ours, prompts=prompts))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--inspect-python", help="a Python that has inspect-ai and openai")
     instant(parser.parse_args().inspect_python)
-    slow()
+    with_latency()

@@ -5,12 +5,19 @@ import hashlib
 import json
 import re
 import sys
+import time
 
 LATENCY = float(sys.argv[1])
+ARRIVALS: list[float] = []
 
 
 def answer(body: bytes) -> bytes:
     request = json.loads(body)
+    if request["model"] == "clock":  # how long it has been busy since it was last asked
+        busy = ARRIVALS[-1] + LATENCY - ARRIVALS[0]
+        ARRIVALS.clear()
+        return json.dumps(busy).encode()
+    ARRIVALS.append(time.monotonic())
     mark = hashlib.sha256(body).hexdigest()[:8]
     verdict = json.dumps({"label": "refused", "reason": "It declines."})
     content = (
