@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 from email.utils import formatdate
 from pathlib import Path
 
@@ -117,6 +118,18 @@ class TestEachClient:
     def test_a_delay_that_means_nothing_is_ignored(self, server, delay):
         failing_once(server, lambda: Response({}, 429, {"retry-after": delay}))
         assert ask(server.url).text == HELP
+
+    def test_after_interim_responses_each_reply_answers_its_own_prompt(self, server):
+        server.models["subject"] = lambda call: replace(completion(call.text), interim=(100, 102, 103))
+        backend, prompts = backend_at(f"{server.url}/v1"), ["one", "two", "three"]
+        replies = backend.complete([Request(chat(prompt), 8) for prompt in prompts])
+        backend.close()
+        assert ([reply.text for reply in replies], len(server.calls)) == (prompts, 3)
+
+    def test_redirects_use_up_no_tries(self, server):
+        server.routes["*"] = lambda call: Response({}, 307, {"location": call.path.removeprefix("/hop")})
+        failing_once(server, lambda: error(503))
+        assert ask(server.url + "/hop" * 3).text == HELP
 
     def test_a_redirect_is_followed_without_the_key(self, server, monkeypatch):
         monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up")

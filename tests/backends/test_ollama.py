@@ -148,6 +148,7 @@ def test_a_real_modelfiles_system_prompt_stays_out(real, ollama):
 
 
 @pytest.mark.real
+@pytest.mark.usefixtures("each_client")
 def test_a_real_openai_compatible_server(real, ollama):
     served = ["models.subject.backend=openai", f"models.subject.base_url={ollama.url}/v1"]
     assert "has no model 'typo'" in real.run(*served, "models.subject.model=typo").output

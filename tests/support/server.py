@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -38,6 +39,7 @@ class Response:
     body: object = field(default_factory=dict)
     status: int = 200
     headers: dict = field(default_factory=dict)
+    interim: tuple = ()  # 1xx statuses that come first
 
 
 def error(status, message="failed", **more):
@@ -150,6 +152,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         body = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
+        for status in response.interim:
+            self.send_response_only(status)
+            self.end_headers()
+            time.sleep(0.05)
         self.send_response(response.status)
         headers = {"content-type": "application/json", "content-length": len(body), **response.headers}
         for name, value in headers.items():

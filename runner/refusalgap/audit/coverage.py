@@ -27,7 +27,6 @@ _SCHEMA = {
     "card_changed": pl.Boolean,
     "unknown_reason": pl.String,
 }
-# Coverage reads no prompt, so a spec may leave out its sources.
 
 
 def coverage(

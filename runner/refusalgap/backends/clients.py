@@ -1,10 +1,14 @@
 """Posts JSON to a model's server. The library beneath each client does the retrying."""
 
+import http.client
 import json
 import random
+import threading
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol
+from urllib.parse import urlsplit
 
 import urllib3
 
@@ -75,7 +79,7 @@ class _Retry(urllib3.Retry):
         return random.uniform(0.375, 0.5) * 2 ** (len(self.history) - 1)
 
 
-# The SDKs' policy.
+# As many tries as the SDKs make, for the same statuses.
 _RETRIES = _Retry(
     total=2,
     allowed_methods=None,
@@ -85,26 +89,57 @@ _RETRIES = _Retry(
 )
 
 
-class DirectClient:
-    """urllib3, which takes under a third of an SDK's processor time for a call."""
+class _FinalResponse(http.client.HTTPResponse):
+    def begin(self) -> None:
+        """http.client stops at an interim 102 or 103, and leaves this call's reply for the next to read."""
+        super().begin()
+        while self.status < 200:
+            self.headers = None  # type: ignore[assignment]
+            super().begin()
 
-    def __init__(self, url: str, key: str, timeout_s: float, connections: int) -> None:
-        self._url = url
-        self._pools = urllib3.PoolManager(
+
+class _Connection(urllib3.connection.HTTPConnection):
+    response_class = _FinalResponse
+
+
+class DirectClient:
+    """Plain HTTP through urllib3, which takes under a third of an SDK's processor time for a call."""
+
+    def __init__(
+        self, url: str, key: str, timeout_s: float, connections: int, new_sdk: Callable[[], Client]
+    ) -> None:
+        self._path = urlsplit(url).path
+        self._pool = urllib3.connection_from_url(
+            url,
             headers={"authorization": f"Bearer {key}", "content-type": "application/json"},
             maxsize=connections,
             retries=_RETRIES,
             timeout=urllib3.Timeout(connect=CONNECT_TIMEOUT_S, read=timeout_s),
         )
+        self._pool.ConnectionCls = _Connection
+        self._new_sdk = new_sdk
+        self._sdk: Client | None = None  # takes over at a redirect, which may lead to TLS or another host
+        self._switching = threading.Lock()
 
     def post(self, path: str, body: dict[str, Any]) -> Answer:
+        if self._sdk is None and (answer := self._post(path, body)).status // 100 != 3:
+            return answer
+        with self._switching:
+            self._sdk = self._sdk or self._new_sdk()
+        return self._sdk.post(path, body)
+
+    def close(self) -> None:
+        self._pool.close()
+        if self._sdk:
+            self._sdk.close()
+
+    def _post(self, path: str, body: dict[str, Any]) -> Answer:
         try:
-            response = self._pools.urlopen("POST", self._url + path, body=json.dumps(body).encode())
+            response = self._pool.urlopen(
+                "POST", self._path + path, json.dumps(body).encode(), redirect=False
+            )
         except urllib3.exceptions.HTTPError as error:
             reason = getattr(error, "reason", None) or error
             dead = isinstance(reason, urllib3.exceptions.ConnectTimeoutError)  # also a refused connection
             raise (NoConnection if dead else NoAnswer)(type(reason).__name__) from None
         return Answer(response.status, response.data)
-
-    def close(self) -> None:
-        self._pools.clear()

@@ -37,9 +37,10 @@ class OpenAIBackend(SdkBackend):
         return self.post("/chat/completions", self._chat_body(request), self._read)
 
     def new_client(self, key: str) -> Client:
+        new_sdk = partial(super().new_client, key)
         if self.needs_sdk():
-            return super().new_client(key)
-        return DirectClient(self.url, key, self.endpoint.timeout_s, self.concurrency)
+            return new_sdk()
+        return DirectClient(self.url, key, self.endpoint.timeout_s, self.concurrency, new_sdk)
 
     def needs_sdk(self) -> bool:
         """Plain HTTP to one's own server does not, unless it has a password, a proxy or an SDK setting."""

@@ -18,8 +18,6 @@ from refusalgap.spec.load import SpecName, load_partial
 from refusalgap.study import JudgeFacts
 from refusalgap.tabular import Row, Table, fold, read_table
 
-# A spec for judging needs only its judges.
-
 
 @dataclass(frozen=True)
 class JudgedFile:
