@@ -60,7 +60,7 @@ class ServerBackend(ModelBackend):
 
     @property
     def at_provider(self) -> bool:
-        return self.destination() is not None and self.destination() == _remote_host(self.default_url)
+        return self.destination() == urlsplit(self.default_url).hostname
 
     @property
     def address(self) -> str:

@@ -64,8 +64,7 @@ def _files_of(spec: SpecName) -> SpecFiles:
 
 def _compose(files: SpecFiles, overrides: Sequence[Override], stand_ins: Values) -> Spec:
     choices = [override for override in overrides if _chooses_from_group(override, files)]
-    # With nothing to compose, Hydra's start-up is spared.
-    values = _merge_files(files, choices) if choices or not files.is_flat() else _flat_values(files)
+    values = _merge_files(files, choices)
     merge(values, _override_layer([each for each in overrides if each not in choices], values))
     origin = str(files.primary)
     values = coerce(interpolate(values, origin), strict_schema())
@@ -94,25 +93,26 @@ def _chooses_from_group(override: Override, files: SpecFiles) -> bool:
     return True
 
 
-def _flat_values(files: SpecFiles) -> Values:
-    layer = files.values()
+def _merged(layers: list[Values], *, check_removals: bool) -> Values:
     values: Values = {}
-    _require_removed_entries(layer, values)
-    merge(values, layer)
+    for layer in layers:
+        if check_removals:
+            _require_removed_entries(layer, values)
+        merge(values, layer)
     return values
 
 
 def _merge_files(files: SpecFiles, choices: list[Override]) -> Values:
+    if not choices and files.is_flat():  # nothing to compose, so Hydra's start-up is spared
+        return _merged([files.values()], check_removals=True)
     from refusalgap.spec.defaults import composed_layers, listed_groups
 
     listed = listed_groups(files) if choices else set()
     swapped = [each for each in choices if each.key in listed and not each.adds]
     appended = [each for each in choices if each not in swapped and each.value is not None]
-    values: Values = {}
-    for layer in composed_layers(files, [_for_hydra(each) for each in swapped]):
-        if not swapped:  # a file may rightly remove an entry of the option that was swapped out
-            _require_removed_entries(layer, values)
-        merge(values, layer)
+    # A file may rightly remove an entry of the option that was swapped out.
+    layers = composed_layers(files, [_for_hydra(each) for each in swapped])
+    values = _merged(layers, check_removals=not swapped)
     for choice in appended:
         if not choice.adds:
             values.pop(choice.key, None)
