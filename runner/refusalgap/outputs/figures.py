@@ -2,14 +2,15 @@
 
 import json
 import re
+import threading
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import vl_convert
 from markupsafe import Markup
 
-from refusalgap.outputs.charts import FAINT, FONTS, INK, Bars, Dots, wrapped
+from refusalgap.outputs.charts import FAINT, FONTS, INK, Bars, ChartRow, Dots, Mark, gap_axis, wrapped
 from refusalgap.outputs.document import Figure
 
 WIDE, NARROW = 680, 344
@@ -26,6 +27,7 @@ _UNUSED = re.compile(
     r'<path class="(?:back|fore)ground"[^>]*/>| (?:class|pointer-events)="[^"]*"| opacity="1"'
 )
 _TAG, _LONG_NUMBER = re.compile(r"<[^>]*>"), re.compile(r"(\.\d\d)\d+")
+_VEGA = threading.Lock()  # there is one Vega in a process
 
 
 class _Text(NamedTuple):
@@ -33,6 +35,13 @@ class _Text(NamedTuple):
     size: float = 12
     colour: str = FAINT
     weight: str = "normal"
+
+
+@cache
+def warm_up() -> None:
+    """Starts Vega in the background. That takes half a second, for which it does not hold the GIL."""
+    chart = Dots([ChartRow("Label", [Mark(0, -1, 1)])], gap_axis("Title"))
+    threading.Thread(target=_drawn, args=[json.dumps(chart.spec(WIDE))]).start()
 
 
 def inline_svgs(figure: Figure) -> dict[str, Markup]:
@@ -63,7 +72,8 @@ def picture(svg: str, ending: str) -> bytes:
 @lru_cache(maxsize=256)
 def _drawn(spec: str) -> tuple[float, float, Markup]:
     """A chart's width, height and elements. The page, its files and the paper share one drawing."""
-    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    with _VEGA:
+        svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
     width, height = map(float, _SIZE.findall(svg)[0])
     elements = svg[svg.index(">") + 1 : svg.rindex("</svg>")]
     shortened = _TAG.sub(lambda tag: _LONG_NUMBER.sub(r"\1", _UNUSED.sub("", tag[0])), elements)
