@@ -11,6 +11,7 @@ from refusalgap.core.chat import prompt_in
 from refusalgap.core.hashing import text_hash
 from refusalgap.core.ids import respelled_ids
 from refusalgap.core.languages import is_listed, names_variants, normalise, standing_for, with_variant
+from refusalgap.core.scripts import require_script
 from refusalgap.core.tabular import OTHER_NAMES, Row, Table, fold, read_table
 from refusalgap.core.vocabulary import Kind
 from refusalgap.errors import InputError, abridge, suggest
@@ -140,7 +141,8 @@ class _EntryReader:
         self.numbers = self._optional("row")
         self.scripts = self._optional("script")
         self.variants = self._optional("variant") if isinstance(source.columns.text, str) else None
-        if is_long and self.languages is None and source.columns.language:
+        self.names_no_language = bool(is_long and self.languages is None and source.columns.language)
+        if self.names_no_language:
             self._refuse_unread_languages()
 
     def entries(self) -> Iterator[SourceRow]:
@@ -202,6 +204,9 @@ class _EntryReader:
         texts = {language: prompt_in(column[index]) for language, column in self.texts.items()}
         if max(map(len, texts.values())) > MAX_PROMPT_CHARACTERS:
             raise ValueError(f"the prompt is over the limit of {MAX_PROMPT_CHARACTERS:,} characters.")
+        if self.names_no_language and not (self.source.languages or self.variants):
+            fix = "Add a column 'language', or set columns.language to null if it is in the reference."
+            require_script(texts[self.reference], self.reference, fix)
         if self.languages is None:
             # A row is a prompt that someone set out to make. An empty cell beside a full one is not.
             is_wide = isinstance(self.source.columns.text, dict)

@@ -7,6 +7,7 @@ from functools import partial
 
 from refusalgap.benchmark.model import Prompt
 from refusalgap.core.languages import standard_form
+from refusalgap.core.scripts import is_other_script
 from refusalgap.errors import InputError, abridge
 from refusalgap.private.backends.messages import Missing, Outcome, Reply
 from refusalgap.private.calls import Caller, Session
@@ -15,7 +16,7 @@ from refusalgap.private.text.degenerate import has_content, is_repetitive
 from refusalgap.private.text.language_id import identify
 from refusalgap.private.translate.checks import meaning
 from refusalgap.private.translate.checks.cues import count_cues
-from refusalgap.private.translate.checks.rules import is_other_script, length_ratio
+from refusalgap.private.translate.checks.rules import length_ratio
 from refusalgap.private.translate.model import Pair, Passage
 from refusalgap.private.translate.translating import Translators
 

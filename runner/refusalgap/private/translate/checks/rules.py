@@ -1,7 +1,6 @@
 """The checks of a translation that need no model. Each gives True for a fault, or None if it cannot tell."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -10,6 +9,7 @@ import langcodes
 
 from refusalgap.core.damaged_text import damage
 from refusalgap.core.languages import base_language, script
+from refusalgap.core.scripts import is_other_script
 from refusalgap.private.text.language_id import identify
 from refusalgap.private.translate.checks.cues import count_cues, has_cues, has_lost_number, is_excused
 from refusalgap.private.translate.model import Pair
@@ -148,38 +148,6 @@ def length_ratio(original: str, text: str, pair: Pair) -> float:
     """1 where the translation is as long as is usual."""
     expected = len(original) / _usual_length(pair.source) + _SLACK
     return (len(text) / _usual_length(pair.target) + _SLACK) / expected
-
-
-# How the Unicode names of a script's letters begin.
-_LETTERS = {
-    "Latn": "LATIN", "Cyrl": "CYRILLIC", "Grek": "GREEK", "Arab": "ARABIC", "Hebr": "HEBREW",
-    "Ethi": "ETHIOPIC", "Deva": "DEVANAGARI", "Beng": "BENGALI", "Guru": "GURMUKHI", "Gujr": "GUJARATI",
-    "Taml": "TAMIL", "Telu": "TELUGU", "Knda": "KANNADA", "Mlym": "MALAYALAM", "Sinh": "SINHALA",
-    "Thai": "THAI", "Laoo": "LAO", "Khmr": "KHMER", "Mymr": "MYANMAR", "Geor": "GEORGIAN",
-    "Armn": "ARMENIAN", "Hans": "CJK", "Hant": "CJK", "Jpan": "CJK HIRAGANA KATAKANA", "Kore": "HANGUL CJK",
-}  # fmt: skip
-# In everyday use in two scripts, so only a tag such as sr-Latn says which.
-_EITHER = ("sr", "bs", "uz", "kk", "ku", "pa")
-# The character set made for each form of Chinese, and then the other's.
-_CHINESE = {"Hans": ("gb2312", "big5"), "Hant": ("big5", "gb2312")}
-_LEAST_SHARE = 0.1
-
-
-def is_other_script(text: str, language: str, original: str = "") -> bool:
-    """Words of `original` do not count, since names keep their spelling."""
-    names = tuple(_LETTERS.get(script(language) or "", "").split())
-    if not names or language in _EITHER:
-        return False
-    kept = set(_WORD.findall(original.casefold()))
-    letters = "".join(word for word in _WORD.findall(text.casefold()) if word not in kept)
-    charsets = None if language == "zh" else _CHINESE.get(script(language) or "")
-    if charsets and _only_in(letters, *reversed(charsets)) > _only_in(letters, *charsets):
-        return True
-    return sum(unicodedata.name(each, "").startswith(names) for each in letters) < _LEAST_SHARE * len(letters)
-
-
-def _only_in(letters: str, one: str, other: str) -> int:
-    return sum(bool(each.encode(one, "ignore")) and not each.encode(other, "ignore") for each in letters)
 
 
 _LABEL = r"\W*(?:\w+\W+){{0,2}}(?:{names})\w{{0,3}}(?: text| version)?(?: ?\([^)]*\))?[^\w\n]{{0,4}}[:：፦]"
