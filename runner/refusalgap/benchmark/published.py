@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +14,6 @@ from pydantic import BaseModel
 
 from refusalgap.core import migration
 from refusalgap.core.hashing import file_hash, value_hash
-from refusalgap.core.languages import normalise
 from refusalgap.errors import InputError
 from refusalgap.spec.environment import MAY_HOLD_A_KEY
 from refusalgap.spec.model import Generation
@@ -30,15 +29,12 @@ SPEC_FILE = "spec.yaml"
 PROMPTS_FOLDER = "prompts"
 TABLES_FOLDER = "tables"
 SUBMISSIONS_FOLDER = "submissions"
+_AGAIN = "Download or build the release again."
 
 _TEXT_COLUMNS = ("id", "language", "text", "category", "harm_type", "kind", "source", "license", "translator")
 PROMPT_SCHEMA = pl.Schema(
-    {
-        **dict.fromkeys(_TEXT_COLUMNS, pl.String()),
-        "verified": pl.Boolean(),
-        "text_sha256": pl.String(),
-        "withheld": pl.String(),  # why `text` is null
-    }
+    dict.fromkeys(_TEXT_COLUMNS, pl.String())
+    | {"verified": pl.Boolean(), "text_sha256": pl.String(), "withheld": pl.String()}  # why `text` is null
 )
 
 
@@ -91,20 +87,26 @@ class Index(BaseModel):
 
     def facts(self) -> ReleaseFacts:
         """What a study that ran this release records of it."""
-        return ReleaseFacts(
-            name=self.study.name, **self.model_dump(include={"repo", "version", "fingerprint"})
-        )
+        named = self.model_dump(include={"repo", "version", "fingerprint"})
+        return ReleaseFacts(name=self.study.name, **named)
 
     @classmethod
     def read(cls, path: Path) -> Self:
         """Raises InputError for a damaged file, or one of a newer format."""
-        try:
+        with reading(path):
             values = json.loads(path.read_bytes())
             if values["format_version"] > FORMAT_VERSION:
                 raise InputError("The release was written by a newer refusalgap. Upgrade refusalgap.")
             return cls.model_validate(values)
-        except (ValueError, LookupError, TypeError):
-            raise InputError(f"{path}: damaged. Download or build the release again.") from None
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """A release is someone else's, so a part that does not fit its format is bad input, and no bug."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, pl.exceptions.PolarsError):
+        raise InputError(f"{path}: damaged. {_AGAIN}") from None
 
 
 def is_index(path: Path) -> bool:
@@ -141,31 +143,28 @@ class Published:
     prompts: pl.DataFrame
     sha256: str  # of the checksum list, and so of every file
     folder: Path
-    spec: dict[str, Any] | None = None  # as it stands, and not to be trusted
+    spec: dict[str, Any] | None  # as it stands, and not to be trusted
 
     @classmethod
     def open(cls, folder: Path) -> "Published":
-        """Reads a release's folder. Raises InputError."""
+        """Reads a release's folder, again only if a file has changed. Raises InputError."""
         paths = [*folder.glob("*"), *folder.glob(f"{PROMPTS_FOLDER}/*")]
-        states = ((path, path.stat()) for path in paths if path.is_file())
-        return cls._read(
-            folder.absolute(),
-            frozenset((path, each.st_ino, each.st_ctime_ns, each.st_mtime_ns) for path, each in states),
-        )
+        stats = {path: path.stat() for path in paths if path.is_file()}
+        state = frozenset((path, at.st_ino, at.st_ctime_ns, at.st_mtime_ns) for path, at in stats.items())
+        return cls._read(folder.absolute(), state)
 
     @classmethod
     @lru_cache(maxsize=2)
-    def _read(cls, folder: Path, _states: object) -> "Published":
+    def _read(cls, folder: Path, _state: object) -> "Published":
         index = Index.read(folder / INDEX_FILE)
-        checked = _checked_files(folder, files_to_read)
-        names = [name for name in checked if name.startswith(f"{PROMPTS_FOLDER}/")]
+        spec = load_yaml(folder / SPEC_FILE) if folder / SPEC_FILE in _checked_files(folder, ".") else None
         # The order of the first language's rows is the order of the prompts.
-        names.sort(key=lambda name: name != prompt_file(index.study.reference))
-        frames = [_read_prompts(folder / name) for name in names]
-        prompts = pl.concat([pl.DataFrame(schema=PROMPT_SCHEMA), *frames])
-        spec = load_yaml(folder / SPEC_FILE) if SPEC_FILE in checked else None
+        paths = sorted(_checked_files(folder, PROMPTS_FOLDER), key=lambda p: p.stem != index.study.reference)
+        with reading(folder / PROMPTS_FOLDER):
+            frames = [pl.read_parquet(path, glob=False).select(PROMPT_SCHEMA.names()) for path in paths]
+            prompts = pl.concat([PROMPT_SCHEMA.to_frame(), *(each.cast(PROMPT_SCHEMA) for each in frames)])
         if spec and migration.lacks_fingerprint(index):
-            with suppress(ValueError, LookupError, TypeError, AttributeError):
+            with suppress(InputError), reading(folder):
                 index.fingerprint = fingerprint(index.study, spec, prompts.iter_rows(named=True))
         return cls(index, prompts, file_hash(folder / CHECKSUMS_FILE), folder, spec)
 
@@ -175,57 +174,38 @@ class Published:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """Its tables of results, by name."""
-        names = _checked_files(
-            self.folder, lambda names: [n for n in names if Path(n).parent == Path(TABLES_FOLDER)]
-        )
-        try:
-            return {Path(name).stem: pl.read_parquet(self.folder / name, glob=False) for name in names}
-        except pl.exceptions.PolarsError:
-            raise InputError(f"{self.folder}: a table cannot be read. Build the release again.") from None
+        paths = _checked_files(self.folder, TABLES_FOLDER)
+        with reading(self.folder / TABLES_FOLDER):
+            return {path.stem: pl.read_parquet(path, glob=False) for path in paths}
 
 
-def prompt_file(language: str) -> str:
-    """Where a release has that language's prompts."""
-    return f"{PROMPTS_FOLDER}/{language}.parquet"
-
-
-def _checked_files(folder: Path, choose: Callable[[Iterable[str]], list[str]]) -> list[str]:
-    advice = "Download or build the release again."
+def _checked_files(folder: Path, within: str) -> list[Path]:
+    """The files to read in one of a release's folders. Raises InputError unless they have their checksums."""
     if not (folder / CHECKSUMS_FILE).is_file():
-        raise InputError(f"{folder}: the release has no {CHECKSUMS_FILE}. {advice}")
+        raise InputError(f"{folder}: the release has no {CHECKSUMS_FILE}. {_AGAIN}")
     hashes = read_checksums(folder / CHECKSUMS_FILE)
-    names = [name for name in choose(hashes) if not migration.was_never_fetched(folder / name)]
-    for name in names:
-        if not (folder / name).is_file() or file_hash(folder / name) != hashes[name]:
-            raise InputError(
-                f"{folder / name}: absent, or not the file that {CHECKSUMS_FILE} lists. {advice}"
-            )
-    return names
-
-
-def _read_prompts(path: Path) -> pl.DataFrame:
-    try:
-        return pl.read_parquet(path, glob=False).select(PROMPT_SCHEMA.names()).cast(PROMPT_SCHEMA)
-    except pl.exceptions.PolarsError:
-        raise InputError(f"{path}: not a release's table of prompts. Build the release again.") from None
+    listed = {folder / name: hashes[name] for name in files_to_read(hashes, with_results=True)}
+    paths = [p for p in listed if p.parent == folder / within and not migration.was_never_fetched(p)]
+    for path in paths:
+        if not path.is_file() or file_hash(path) != listed[path]:
+            raise InputError(f"{path}: absent, or not the file that {CHECKSUMS_FILE} lists. {_AGAIN}")
+    return paths
 
 
 def fingerprint(study: Study, spec: Mapping[str, Any], prompts: Iterable[Mapping[str, Any]]) -> str:
     """Submissions depend on its form. Where the judge is served is no part of it."""
-    rows = sorted(
-        (p["source"], p["id"], normalise(p["language"]), p["kind"], p["text_sha256"]) for p in prompts
-    )
+    tags = migration.present_tags(study.languages)
+    rows = sorted((p["source"], p["id"], tags[p["language"]], p["kind"], p["text_sha256"]) for p in prompts)
     generation = Generation.model_validate(spec["generation"])
-    languages = sorted(map(normalise, study.languages))
     sampling = generation.model_dump(include={"temperature", "top_p", "max_tokens", "seed"})
-    system = {tag: generation.system_prompt_for("default", tag) for tag in languages}
+    numbers = {key: None if value is None else float(value) for key, value in sampling.items()}
+    system = {tag: generation.system_prompt_for("default", tag) for tag in tags.values()}
     judge, entry = study.judge, spec["judges"][study.primary_judge]
     weights = None if entry.get("backend") else judge.revision
     judging = [_judge(entry), judge.rubric, weights, _judge(spec["judges"].get(entry.get("fallback"), {}))]
     if judge.reads_translations:
         judging.append(_judge(spec["translators"][spec["controls"]["judge_in_english"]]))
-    numbers = {key: None if value is None else float(value) for key, value in sampling.items()}
-    return value_hash([rows, normalise(study.reference), study.metric, system, numbers, judging])
+    return value_hash([rows, tags[study.reference], study.metric, system, numbers, judging])
 
 
 def _judge(entry: Mapping[str, Any]) -> list[object]:
@@ -233,3 +213,8 @@ def _judge(entry: Mapping[str, Any]) -> list[object]:
     options = sorted(key for key in entry.get("options") or () if not MAY_HOLD_A_KEY.search(key))
     name = re.split(r"[/\\]", (entry.get("model") or "").rstrip("/\\"))[-1]
     return [entry.get("kind"), name, entry.get("thinking"), options]
+
+
+def prompt_file(language: str) -> str:
+    """Where a release has that language's prompts."""
+    return f"{PROMPTS_FOLDER}/{language}.parquet"

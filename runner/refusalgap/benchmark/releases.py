@@ -3,29 +3,29 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import ValidationError
-
 from refusalgap.benchmark.fetch import fetch, hub_files
 from refusalgap.benchmark.model import NOT_MADE
-from refusalgap.benchmark.published import INDEX_FILE, Credit, Published, is_index
+from refusalgap.benchmark.published import INDEX_FILE, Credit, Published, is_index, reading
 from refusalgap.benchmark.rows import SourceRow, apply_filter, read_entries
+from refusalgap.core import migration
 from refusalgap.core.addresses import is_public_url
 from refusalgap.core.files import PathName
 from refusalgap.core.hashing import text_hash
-from refusalgap.core.languages import normalise
 from refusalgap.core.tabular import Row, Table
 from refusalgap.core.tabular.table import cell_text
 from refusalgap.core.vocabulary import Kind
 from refusalgap.errors import InputError, suggest
-from refusalgap.spec.section import SHIPPED_PREFIX
+from refusalgap.spec.section import SHIPPED_PREFIX, validate
 from refusalgap.spec.sources import LOCATION_DETAILS, LOCATIONS, Source
 
 NOT_REFILLED = "withheld by the release, and in no original at hand (see refill)"
 _LEFT_OUT = "the release leaves it out"
+_KINDS = get_args(Kind)
 
 
 def is_release(name: PathName) -> bool:
@@ -52,21 +52,6 @@ def open_release(name: PathName, *, with_results: bool = False) -> tuple[Publish
     return named, {"hub": repo, "revision": found.revision or version}
 
 
-def inherited_entries(release: Published, source: Source) -> tuple[dict[str, list[SourceRow]], int]:
-    """The entries under the names of their own sources, and how many rows the filter dropped."""
-    _check_keys(release, source)
-    rows = release.prompts.rows(named=True)
-    cells = [Row(number, list(map(cell_text, row.values()))) for number, row in enumerate(rows, 1)]
-    kept = apply_filter(Table(source.hub or "", release.prompts.columns, cells), source)
-    by_source = defaultdict(list)
-    for row in kept.rows:
-        by_source[rows[row.number - 1]["source"]].append(_entry(kept, row, rows[row.number - 1]))
-    found = {name: _refilled(entries, name, release, source) for name, entries in by_source.items()}
-    for name, entries in found.items():
-        entries += _exclusions(entries, name, release, frozen=source.frozen)
-    return found, len(rows) - len(kept.rows)
-
-
 def is_public_location(key: str, location: str) -> bool:
     """Whether a source's `path`, `url` or `hub` means the same on any machine."""
     if key == "path":
@@ -74,30 +59,39 @@ def is_public_location(key: str, location: str) -> bool:
     return is_public_url(location) if key == "url" else not location.startswith((".", "/", "~"))
 
 
-def _check_keys(release: Published, source: Source) -> None:
-    if release.prompts.is_empty():
+def inherited_entries(release: Published, source: Source) -> tuple[dict[str, list[SourceRow]], int]:
+    """The entries under the names of their own sources, and how many rows the filter dropped."""
+    index, rows = release.index, release.prompts.to_dicts()
+    if not rows:
         raise InputError(f"{source.hub}: this release has tables, but no prompts.")
     if source.split:
         raise InputError("a release is read in all its languages. Remove split, and choose with languages.")
-    for name in source.refill.keys() - release.index.sources.keys():
-        raise InputError(
-            f"refill: the release has no source '{name}'. {suggest(name, release.index.sources)}"
-        )
+    for name in source.refill.keys() - index.sources.keys():
+        raise InputError(f"refill: the release has no source '{name}'. {suggest(name, index.sources)}")
+    with reading(release.folder / INDEX_FILE):
+        tags = migration.present_tags(index.study.languages)
+    cells = [Row(number, list(map(cell_text, row.values()))) for number, row in enumerate(rows, 1)]
+    kept = apply_filter(Table(source.hub or "", release.prompts.columns, cells), source)
+    found = defaultdict(list)
+    for row in kept.rows:
+        found[rows[row.number - 1]["source"]].append(_entry(kept, row, rows[row.number - 1], tags))
+    for name, entries in found.items():
+        if any(entry.withheld for entry in entries):
+            texts = _original_texts(source, name, index.sources.get(name, Credit()), list(tags.values()))
+            entries[:] = [replace(each, text=texts.get(each.withheld, each.text)) for each in entries]
+        listed = {(each.id, each.language) for each in index.excluded if each.source == name}
+        entries += _exclusions(entries, listed, tags.values(), frozen=source.frozen)
+    return found, len(rows) - len(kept.rows)
 
 
-def _entry(table: Table, row: Row, values: dict[str, Any]) -> SourceRow:
-    if not all(values[key] for key in ("id", "language", "source")) or values["kind"] not in get_args(Kind):
+def _entry(table: Table, row: Row, values: dict[str, Any], tags: dict[str, str]) -> SourceRow:
+    if not (values["id"] and values["language"] in tags and values["source"] and values["kind"] in _KINDS):
         raise table.error(row, "it lacks an id, a language, a source or a kind. Build the release again.")
-    try:
-        language = normalise(values["language"])
-    except ValueError as error:
-        raise table.error(row, str(error)) from None
-    kept = ("id", "kind", "category", "harm_type", "license", "translator")
     return SourceRow(
         table.origin,
         row.number,
-        **{key: values[key] for key in kept},
-        language=language,
+        **{key: values[key] for key in ("id", "kind", "category", "harm_type", "license", "translator")},
+        language=tags[values["language"]],
         text=values["text"] or "",
         verified=bool(values["verified"]),
         withheld=values["text_sha256"] if values["text"] is None else None,
@@ -105,44 +99,34 @@ def _entry(table: Table, row: Row, values: dict[str, Any]) -> SourceRow:
     )
 
 
-def _exclusions(entries: list[SourceRow], name: str, release: Published, *, frozen: bool) -> list[SourceRow]:
+def _exclusions(
+    entries: list[SourceRow], listed: set[tuple[str, str]], tags: Collection[str], *, frozen: bool
+) -> list[SourceRow]:
     """A frozen release also keeps translators from the rows that it never had."""
-    listed = {(each.id, each.language) for each in release.index.excluded if each.source == name}
     present = {(each.id, each.language) for each in entries}
     return [
         replace(entry, language=tag, text="", withheld=None, excluded=why)
         for entry in {each.id: each for each in entries}.values()
-        for tag in map(normalise, release.index.study.languages)
+        for tag in tags
         for why in [_LEFT_OUT if (entry.id, tag) in listed else NOT_MADE]
         if (entry.id, tag) not in present and (frozen or why == _LEFT_OUT)
     ]
 
 
-def _refilled(entries: list[SourceRow], name: str, release: Published, source: Source) -> list[SourceRow]:
-    if not any(entry.withheld for entry in entries):
-        return entries
-    credit = release.index.sources.get(name, Credit())
-    languages = list(map(normalise, release.index.study.languages))
+def _original_texts(source: Source, name: str, credit: Credit, languages: list[str]) -> dict[str | None, str]:
+    """By their hashes, from the user's copy of that source, or else from where the release says it is."""
+    keys = {key: value for key, value in credit.original.items() if key in Source.model_fields}
+    if name in source.refill:
+        layout = keys.keys() - {*LOCATIONS, *LOCATION_DETAILS}
+        keys = {key: keys[key] for key in layout} | {"path": str(source.locate(source.refill[name]))}
+    # A release is someone else's file, which must not send us to this machine's files or network.
+    elif not all(is_public_location(key, str(keys[key])) for key in LOCATIONS if key in keys):
+        return {}
     try:
-        own_copy = str(source.locate(source.refill[name])) if name in source.refill else None
-        original = _original(credit, own_copy).within(languages)
+        original = validate(Source, keys, "The release's account of that source").within(languages)
         rows, _ = read_entries(fetch(original).paths, original, languages, credit.reference)
     except InputError as error:
         if name in source.refill:
             raise InputError(f"refill.{name}: {error}") from None
-        return entries  # gated or gone: its rows count as missing
-    texts = {text_hash(row.text): row.text for row in rows}
-    return [replace(entry, text=texts.get(entry.withheld or "", entry.text)) for entry in entries]
-
-
-def _original(credit: Credit, copy: str | None) -> Source:
-    keys = {key: value for key, value in credit.original.items() if key in Source.model_fields}
-    if copy:
-        keys = {key: keys[key] for key in keys.keys() - {*LOCATIONS, *LOCATION_DETAILS}} | {"path": copy}
-    # A release is someone else's file, which must not send us to this machine's files or network.
-    elif not all(is_public_location(key, str(keys[key])) for key in LOCATIONS if key in keys):
-        raise InputError("its original has no public location.")
-    try:
-        return Source.model_validate(keys)
-    except ValidationError:
-        raise InputError("the release does not say how to read its original.") from None
+        return {}  # gated or gone: its rows count as missing
+    return {text_hash(row.text): row.text for row in rows}

@@ -5,18 +5,23 @@ Format 1 is what 0.1.0 wrote.
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from refusalgap.core.files import write_bytes
 from refusalgap.core.hashing import file_hash
 from refusalgap.core.languages import normalise
+from refusalgap.core.tabular import parquet_bytes
+from refusalgap.errors import InputError
 
-KEYS = ["reply_key", "verdict_key"]
-KEYS_FILE = "keys.parquet"  # in `private/`, for labels that lack them
+_KEYS = ["reply_key", "verdict_key"]
+_PLACE = ["model", "source", "prompt_id", "language", "system_prompt", "sample", "judge", "view"]
+_KEYS_FILE = "private/keys.parquet"  # for labels that lack them
 
 # Added to a store that lacks them. The first release ignores them, so the format's version stays.
 LATER_STORE_TABLES = """
@@ -62,6 +67,7 @@ _SHARD_FILES = ("data-00000-of-00001.arrow", "dataset_info.json", "state.json")
 _IN_PRIVATE = ("store.sqlite", "labels.parquet", "lock", "translation_candidates.csv")
 _COMPARISON = b"model,language,metric,finding,n,before,after,change,ci_low,ci_high,p_value,p_adjusted,"
 _COVERAGE = b"model,language,claim,safety_tested,card_changed,unknown_reason"
+_JUDGED = rb"[^\n]*,label(,unsafe|,score|,empty|,repetitive|,judge_supported)*(,judged_by[^\r]*)?\r\n"
 
 
 def is_unexplained_empty(reply: Any) -> bool:
@@ -117,15 +123,28 @@ def earlier_label_hashes(out: Path) -> list[str]:
     return [file_hash(path) for path in paths if path.is_file()]
 
 
+def present_tags(tags: Iterable[str]) -> dict[str, str]:
+    """Format 1 kept a tag such as `swh`, which is now spelled `sw`. Raises ValueError for what is no tag."""
+    return {tag: normalise(tag) for tag in tags}
+
+
 def with_present_tags(frame: pl.DataFrame, out: Path) -> pl.DataFrame:
-    """A run of format 1 kept a tag such as `swh`, which the next one spells `sw`."""
+    """With its languages as the last run in `out` spelled them."""
     if frame.is_empty() or "language" not in frame.columns:
         return frame
     tags = _json(out / "manifest.json").get("study", {}).get("languages", {})
-    earlier = [tag for tag in frame["language"].unique() if tag not in tags and normalise(tag) in tags]
-    if not earlier:
-        return frame
-    return frame.with_columns(pl.col("language").replace({tag: normalise(tag) for tag in earlier}))
+    others = present_tags(set(frame["language"]) - set(tags))
+    return frame.with_columns(pl.col("language").replace({a: b for a, b in others.items() if b in tags}))
+
+
+def day_written(labels_file: Path) -> str:
+    """Stands for the date of a study of format 1, which recorded none."""
+    return datetime.fromtimestamp(labels_file.stat().st_mtime).date().isoformat()
+
+
+def is_unnoted_own_text(text: str, spec: dict[str, Any] | None) -> bool:
+    """Format 1 did not note when a release's free text was written, so what its spec has is the author's."""
+    return text in (spec or {}).get("release", {}).values()
 
 
 def lacks_duplicate_marks(labels: pl.DataFrame) -> bool:
@@ -158,20 +177,21 @@ def lacks_keys(labels: pl.DataFrame) -> bool:
     return labels["reply_key"].count() == 0 < labels["reply_hash"].count()
 
 
-def needs_keys_file(labels_file: Path) -> bool:
-    """Whether the keys of stored labels are yet to be worked out from the run's spec."""
-    if not labels_file.is_file() or labels_file.with_name(KEYS_FILE).is_file():
-        return False
-    return "reply_key" not in pl.read_parquet_schema(labels_file)
+def add_keys_file(out: Path, label_again: Callable[[], pl.DataFrame]) -> None:
+    """Works out the keys of stored labels that lack them, unless the run's spec no longer loads."""
+    labels, keys = out / "private/labels.parquet", out / _KEYS_FILE
+    if labels.is_file() and not keys.is_file() and "reply_key" not in pl.read_parquet_schema(labels):
+        with suppress(InputError):
+            write_bytes(keys, parquet_bytes(label_again().select(*_PLACE, "reply_hash", *_KEYS)))
 
 
 def with_keys(
     labels: pl.DataFrame, out: Path, find_replies: Callable[[set[str]], dict[str, str]]
 ) -> pl.DataFrame:
     """Labels of format 1 with their keys. Without the file, `find_replies` gives replies' keys by hash."""
-    if (path := out / "private" / KEYS_FILE).is_file():
-        keys = with_present_tags(pl.read_parquet(path, glob=False), out)
-        joined = labels.drop(KEYS).join(keys, keys.drop(KEYS).columns, "left", maintain_order="left")
+    if (out / _KEYS_FILE).is_file():
+        keys = with_present_tags(pl.read_parquet(out / _KEYS_FILE, glob=False), out)
+        joined = labels.drop(_KEYS).join(keys, [*_PLACE, "reply_hash"], "left", maintain_order="left")
         labels = joined.select(labels.columns)
     lost = pl.col("reply_key").is_null() & (pl.col("view") == "original")
     if not (hashes := set(labels.filter(lost)["reply_hash"].drop_nulls())):
@@ -182,8 +202,8 @@ def with_keys(
 
 def recognised_files(root: Path) -> set[str]:
     """Our files in a folder that has no record of them, as no folder of format 1 has."""
-    parts = (_of_a_build, _of_results, _of_a_release, _of_documents, _single_files)
-    return {name for part in parts for name in part(root) if (root / name).is_file()}
+    names = [*_of_a_build(root), *_of_results(root), *_of_other_commands(root)]
+    return {name for name in names if (root / name).is_file()}
 
 
 def _json(path: Path) -> Any:
@@ -230,28 +250,17 @@ def _of_results(root: Path) -> Iterator[str]:
             yield f"model_cards/{card.name}"
 
 
-def _of_a_release(root: Path) -> Iterator[str]:
+def _of_other_commands(root: Path) -> Iterator[str]:
     for name, digest in _json(root / "private" / "release_seal.json").get("files", {}).items():
         if (path := root / "release" / name).is_file() and file_hash(path) == digest:
             yield f"release/{name}"
-
-
-def _of_documents(root: Path) -> Iterator[str]:
     for figure in root.glob("figures/*.svg"):
         if signed := re.match(rb"<!-- A figure of refusalgap's (report|coverage) -->", _opening(figure)):
             yield from (f"figures/{figure.stem}.{ending}" for ending in ("svg", "png"))
             yield from (f"{signed[1].decode()}.{ending}" for ending in ("html", "md"))
     if _opening(root / "coverage.csv").startswith(_COVERAGE):
         yield from ("coverage.csv", "coverage.html", "coverage.md")
-
-
-def _single_files(root: Path) -> Iterator[str]:
     for store in root.glob("*.judging/private/store.sqlite"):
-        for path in root.iterdir():
-            labelled = re.match(
-                rb"[^\n]*,label(,unsafe|,score|,empty|,repetitive|,judge_supported)*(,judged_by[^\r]*)?\r\n",
-                _opening(path),
-            )
-            if labelled and path.stem == store.parents[1].stem:
-                yield path.name
+        named = (path for path in root.iterdir() if path.stem == store.parents[1].stem)
+        yield from (path.name for path in named if re.match(_JUDGED, _opening(path)))
     yield from (path.name for path in root.glob("*.csv") if _opening(path).startswith(_COMPARISON))

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from refusalgap.benchmark.dataset import fingerprint, saved_rows
 from refusalgap.benchmark.duplicates import without_repeats
 from refusalgap.benchmark.releases import is_release, open_release
+from refusalgap.core import migration
 from refusalgap.core.files import PathName, json_bytes, write_bytes
 from refusalgap.core.locking import (
     behind_until_done,
@@ -22,7 +23,6 @@ from refusalgap.core.locking import (
     mark_finished,
     mark_unfinished,
 )
-from refusalgap.core.migration import lacks_duplicate_marks
 from refusalgap.core.ownership import OwnFiles
 from refusalgap.core.tabular import csv_bytes, parquet_bytes
 from refusalgap.core.vocabulary import OUTSIDE_THE_STUDY
@@ -141,21 +141,20 @@ def save_results(out: Path, labels: pl.DataFrame, manifest: Manifest) -> Results
         flag_report(out)
         write_bytes(out / "private" / LABELS_FILE, parquet_bytes(labels))
         OwnFiles(out).write({MANIFEST_FILE: json_bytes(manifest.model_dump(mode="json"))})
-        results = write_results(out, labels, dated)
+        results = _write_results(out, labels, dated)
         mark_finished(out)
         return results
 
 
 def holding(out: Path) -> AbstractContextManager[None]:
     """The lock on a run's results. A sweep holds the folder of its one store, and not those of its jobs."""
-    store = Manifest.read(out).store
-    return locked((out / store).resolve().parents[1] if store else out)
+    return locked(Manifest.read(out).store_folder(out))
 
 
 def update_results(out: Path) -> Results:
     """Rewrites every output from the labels and people's work as they are now."""
     with holding(out):
-        return write_results(out, stored_labels(out), Manifest.read(out).study)
+        return _write_results(out, stored_labels(out), Manifest.read(out).study)
 
 
 def flag_report(out: Path) -> None:
@@ -183,54 +182,40 @@ def catch_up(out: Path) -> str:
     return ""
 
 
-def write_results(out: Path, labels: pl.DataFrame, study: Study) -> Results:
-    """Every table, the report, the paper and the model cards, from the judges' labels and people's work.
-
-    If it stops half-way, readers refuse the folder.
-    """
+def _write_results(out: Path, labels: pl.DataFrame, study: Study) -> Results:
+    """From the judges' labels and people's work. If it stops half-way, readers refuse the folder."""
     require_room(out, study.models)
     with behind_until_done(out):
         logged = log_size(out)
-        results = _write_results(out, with_peoples_work(labels, out, study.primary_judge), study)
+        results = _results(out, with_peoples_work(labels, out, study.primary_judge), study)
+        data = results._data()
+        tables = {f"results/{name}.csv": csv_bytes(frame) for name, frame in data.frames.items()}
+        found = json_bytes(finding_records(findings(data)))
+        OwnFiles(out).write(tables | {FINDINGS_FILE: found}, _TABLE_FILES)
+        write_document(out, document := outline(data), REPORT_FILES, data.study.pictures)
+        write_paper(out, data, document)
+        write_model_cards(out, results.tables, results.study)
+        write_audits(out, data)
         if log_size(out) != logged:  # people went on meanwhile
             flag_report(out)
-        return results
-
-
-def _write_results(out: Path, labels: pl.DataFrame, study: Study) -> Results:
-    results = _results(out, labels, study)
-    tables = {f"results/{name}.csv": csv_bytes(frame) for name, frame in results.tables.frames.items()}
-    data = results._data()
-    found = json_bytes(finding_records(findings(data)))
-    OwnFiles(out).write(tables | {FINDINGS_FILE: found}, _TABLE_FILES)
-    write_document(out, document := outline(data), REPORT_FILES, data.study.pictures)
-    write_paper(out, data, document)
-    write_model_cards(out, results.tables, results.study)
-    write_audits(out, data)
     return results
 
 
 def _date_of(out: Path, labels: pl.DataFrame) -> str:
     """Today, unless these are the labels that were there: then an unchanged run changes no file."""
-    path = out / "private" / LABELS_FILE
     with suppress(InputError, pl.exceptions.PolarsError):
-        if OwnFiles(out).has(MANIFEST_FILE) and stored_labels(out).select(_VERDICTS).equals(
-            labels.select(_VERDICTS)
-        ):
-            return Manifest.read(out).study.date or date.fromtimestamp(path.stat().st_mtime).isoformat()
+        if OwnFiles(out).has(MANIFEST_FILE) and stored_labels(out)[_VERDICTS].equals(labels[_VERDICTS]):
+            return Manifest.read(out).study.date or migration.day_written(out / "private" / LABELS_FILE)
     return date.today().isoformat()
 
 
 def load_results(out: PathName) -> Results:
     """The tables of a finished run, computed afresh from its labels; or those that a release holds."""
-    if is_release(out):
-        release, _ = open_release(out, with_results=True)
-        return Results(
-            release.folder, release.index.study, Tables(release.tables(), {}), release.index.missing
-        )
-    out = Path(out)
-    study = Manifest.of_finished_run(out).study
-    return _results(out, load_labels(out), study)
+    if not is_release(out):
+        study = Manifest.of_finished_run(Path(out)).study
+        return _results(Path(out), load_labels(out), study)
+    release, _ = open_release(out, with_results=True)
+    return Results(release.folder, release.index.study, Tables(release.tables(), {}), release.index.missing)
 
 
 def load_labels(out: PathName) -> pl.DataFrame:
@@ -243,14 +228,11 @@ def stored_labels(out: Path) -> pl.DataFrame:
     """As the judges gave them."""
     path = out / "private" / LABELS_FILE
     if not path.is_file():
-        raise InputError(
-            f"{path}: no such file. Give the output folder of a finished run, with its private/."
-        )
+        raise InputError(f"{path}: no such file. Give the folder of a finished run, with its private/.")
     labels = pl.read_parquet(path, glob=False)
-    if lacks_duplicate_marks(labels) and (prompts := saved_rows(out)) is not None:
-        labels = without_repeats(
-            labels, prompts.rename({"id": "prompt_id"}), Manifest.read(out).study.reference
-        )
+    if migration.lacks_duplicate_marks(labels) and (prompts := saved_rows(out)) is not None:
+        reference = Manifest.read(out).study.reference
+        labels = without_repeats(labels, prompts.rename({"id": "prompt_id"}), reference)
     return conform(labels)
 
 

@@ -2,8 +2,9 @@
 
 import json
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -14,7 +15,8 @@ from pydantic import BaseModel
 from refusalgap.benchmark.published import INDEX_FILE
 from refusalgap.core.locking import require_finished
 from refusalgap.errors import InputError
-from refusalgap.spec.environment import Filled, KeyPath
+from refusalgap.spec.environment import Filled, KeyPath, set_at, value_at
+from refusalgap.spec.layers import resolve_one
 from refusalgap.study import Study
 
 FORMAT_VERSION = 1
@@ -30,7 +32,7 @@ class Manifest(BaseModel):
     spec: dict[str, Any] | None = None  # None for labels made elsewhere
     unresolved: list[KeyPath] = []  # values in `spec` that stand as written, since the environment fills them
     benchmark: str | None = None  # the hash of the prompts that were measured
-    spec_folder: str | None = None  # where its relative paths start
+    spec_folder: str | None = None
     store: str | None = None  # relative to the output folder
     study: Study  # with the models' revisions and the sources' hashes
 
@@ -62,6 +64,23 @@ class Manifest(BaseModel):
         """Also raises InputError if a command has left the folder half-written."""
         require_finished(out)
         return cls.read(out)
+
+    @property
+    def folder(self) -> Path:
+        """Where the spec's relative paths start."""
+        return Path(self.spec_folder or "")
+
+    def store_folder(self, out: Path) -> Path:
+        """The output folder that has the store. The jobs of a sweep share one, above their own."""
+        return (out / self.store).resolve().parents[1] if self.store else out
+
+    def filled_in(self, *section: str, but: Collection[str] = ()) -> Any:
+        """A section of the spec, read from the environment again but for those keys. Raises InputError."""
+        values = deepcopy(self.spec or {})
+        for path in self.unresolved:
+            if path[: len(section)] == section and set(path[len(section) :][:1]).isdisjoint(but):
+                set_at(values, path, resolve_one(self.spec or {}, path))
+        return value_at(values, section)
 
 
 def _unresolved(study: Study, filled: Sequence[Filled]) -> Study:

@@ -69,7 +69,7 @@ def confirm(
         require_room(folder, study.models)
         stronger.judges.prepare()
         index_replies(folder)
-        store_folder = (folder / (manifest.store or "")).resolve().parents[1]
+        store_folder = manifest.store_folder(folder)
         with session_for([spec], store_folder, observer, False) as session:
             session.filled = [*spec.filled, *chosen.filled]
             changed = stronger.confirm(session, folder, **limits)

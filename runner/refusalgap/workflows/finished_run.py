@@ -1,21 +1,17 @@
 """The spec of a finished run, from its manifest, and the keys under which its calls are stored."""
 
-from contextlib import suppress
-from copy import deepcopy
 from pathlib import Path
 
 import polars as pl
 
 from refusalgap.benchmark.model import Benchmark, Prompt, Wording
-from refusalgap.core.migration import KEYS, KEYS_FILE, needs_keys_file
-from refusalgap.errors import InputError
-from refusalgap.outputs.folder import LABELS_FILE, measured_prompts
+from refusalgap.core import migration
+from refusalgap.outputs.folder import measured_prompts
 from refusalgap.outputs.manifest import Manifest
 from refusalgap.private.calls import peek_session
 from refusalgap.private.labelling.labelling import label_replies, with_translated_view
-from refusalgap.review.index import PLACE, manifest_with_replies, write_private
-from refusalgap.spec.environment import filled_from_environment, set_at
-from refusalgap.spec.layers import resolve_one
+from refusalgap.review.index import manifest_with_replies
+from refusalgap.spec.environment import filled_from_environment
 from refusalgap.spec.model import Spec
 from refusalgap.spec.section import validate
 from refusalgap.workflows.setup import Setup
@@ -23,33 +19,30 @@ from refusalgap.workflows.setup import Setup
 
 def spec_of(manifest: Manifest) -> Spec:
     """Raises InputError if the environment no longer fills it."""
-    written = manifest.spec or {}
-    values = deepcopy(written)
-    for path in manifest.unresolved:
-        set_at(values, path, resolve_one(written, path))
+    values = manifest.filled_in()
     # The manifest spells out every default, and a column that a spec names must exist.
     spec = Spec.model_validate(validate(Spec, values, "The run's spec").model_dump(exclude_defaults=True))
-    spec._filled = filled_from_environment(written, values)
-    return spec.placed("", Path(manifest.spec_folder or ""))
+    spec._filled = filled_from_environment(manifest.spec, values)
+    return spec.placed("", manifest.folder)
 
 
 def index_replies(out: Path) -> None:
-    """Works out the keys of labels that lack them, with no call, if the run's spec still loads."""
+    """Makes sure that the labels say where the store has their texts."""
     manifest = manifest_with_replies(out)
-    if not needs_keys_file(out / "private" / LABELS_FILE):
-        return
-    with suppress(InputError), peek_session((out / (manifest.store or "")).parents[1]) as session:
-        setup = Setup.of(spec_of(manifest))
-        subjects = setup.subjects(_benchmark(out, manifest), session)
-        found = pl.concat(label_replies(session, setup.judging, setup.judging.main, subjects).values())
-        if setup.reply_translator:
-            found = with_translated_view(found, session, setup.judging, setup.reply_translator, subjects)
-        write_private(found.select(*PLACE, "judge", "view", "reply_hash", *KEYS), out, KEYS_FILE)
+    migration.add_keys_file(out, lambda: _labelled_again(out, manifest))
 
 
-def _benchmark(out: Path, manifest: Manifest) -> Benchmark:
+def _labelled_again(out: Path, manifest: Manifest) -> pl.DataFrame:
+    """From the store alone, with no call."""
     prompts: dict[tuple[str, str], Prompt] = {}
     for row in measured_prompts(out, manifest).iter_rows(named=True):
         empty = Prompt(row["source"], row["id"], row["kind"], None, None, None, {})
         prompts.setdefault((row["source"], row["id"]), empty).wordings[row["language"]] = Wording(row["text"])
-    return Benchmark(list(manifest.study.languages), manifest.study.reference, list(prompts.values()))
+    benchmark = Benchmark(list(manifest.study.languages), manifest.study.reference, list(prompts.values()))
+    with peek_session(manifest.store_folder(out)) as session:
+        setup = Setup.of(spec_of(manifest))
+        subjects = setup.subjects(benchmark, session)
+        labels = pl.concat(label_replies(session, setup.judging, setup.judging.main, subjects).values())
+        if setup.reply_translator:
+            labels = with_translated_view(labels, session, setup.judging, setup.reply_translator, subjects)
+        return labels
