@@ -22,7 +22,6 @@ from refusalgap.spec import Spec
 from refusalgap.spec.load import load_partial, load_replacing
 from refusalgap.tables.estimates import cell_estimates
 from refusalgap.tables.estimator import Estimator
-from refusalgap.tables.panel import Panels
 from refusalgap.workflows.choices import Given, choose_study
 from refusalgap.workflows.frozen import frozen_spec
 from refusalgap.workflows.importing.rows import without_tag
@@ -137,7 +136,7 @@ def figures(metadata: Sequence[dict[str, Any]]) -> dict[str, float]:
         return {}
     rows = [each[OUR_KEY]["row"] for each in metadata]
     labels, study = labels_and_study(rows, metadata[0][OUR_KEY]["study"])
-    estimator, found = Estimator(Panels(labels, study), None), dict[str, float]()
+    estimator, found = Estimator.of(labels, study), dict[str, float]()
     gaps = cell_estimates(estimator, gaps=True).filter(pl.col("n") > 0, metric=study.metric)
     for row in gaps.iter_rows(named=True):
         found |= {f"{row['language']}_{name}": row[column] for name, column in _OF_A_GAP.items()}

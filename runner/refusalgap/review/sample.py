@@ -36,7 +36,6 @@ from refusalgap.tables.decision import next_batch, with_limits
 from refusalgap.tables.estimator import Estimator
 from refusalgap.tables.frames import LeftOut
 from refusalgap.tables.human import REPLY
-from refusalgap.tables.panel import Panels
 from refusalgap.tables.registry import TABLES
 
 DEFAULT_SIZE = 30
@@ -97,7 +96,7 @@ class ReviewFolder:
 
     @cached_property
     def estimator(self) -> Estimator:
-        return Estimator(Panels(load_labels(self.out), self.study), load_human_labels(self.out))
+        return Estimator.of(load_labels(self.out), self.study, load_human_labels(self.out))
 
     @cached_property
     def verdicts(self) -> pl.DataFrame:

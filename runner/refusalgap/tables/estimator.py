@@ -14,6 +14,7 @@ from refusalgap.stats.arrays import Counts, Floats, Interval, Mask, Words, count
 from refusalgap.stats.contrasts import CELLS, Cells, mean_weights, prompts_in, weighted_sum
 from refusalgap.stats.proportions import Multinomial, simultaneous_level
 from refusalgap.stats.significance import at_level
+from refusalgap.study import Study
 from refusalgap.tables.frames import interval_columns
 from refusalgap.tables.human import Checks
 from refusalgap.tables.judge_error import BASES, Checked, JudgeError, at_its_word, basis_of
@@ -288,6 +289,11 @@ class Estimator:
         self.native = Estimator(panels.native, human) if panels.native else None
         self._measures: dict[Metric, Measure] = {}
         self._split: tuple[Sequence[str], list[tuple[dict[str, str], Measure]]] = (), []
+
+    @classmethod
+    def of(cls, labels: pl.DataFrame, study: Study, human: pl.DataFrame | None = None) -> "Estimator":
+        """`labels` follows LABEL_SCHEMA, and `human` HUMAN_SCHEMA."""
+        return cls(Panels(labels, study), human)
 
     def measure(self, metric: Metric) -> Measure:
         """On all the prompts."""
