@@ -291,6 +291,11 @@ class Spec(Section):
         return self._folder
 
     @property
+    def others(self) -> list[str]:
+        """The languages that are compared with the reference."""
+        return [tag for tag in self.languages if tag != self.reference]
+
+    @property
     def harm_types_file(self) -> Path | None:
         return self.locate(self.harm_types) if self.harm_types else None
 

@@ -1,7 +1,6 @@
 """Gathers what statistics and reports may know about a run."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from refusalgap.benchmark.dataset import rows_of
 from refusalgap.benchmark.duplicates import find_duplicates, texts_of
@@ -10,22 +9,19 @@ from refusalgap.benchmark.published import fingerprint
 from refusalgap.cards import Reading
 from refusalgap.core.entry_points import installed, package_of
 from refusalgap.private.judges.judging import Judges
+from refusalgap.private.labelling.stage import Work
 from refusalgap.private.labelling.subjects import Subject
 from refusalgap.spec.model import Spec
 from refusalgap.study import JudgeFacts, LanguageFacts, ModelFacts, SourceFacts, Study
 from refusalgap.tables.language_facts import language_facts
+from refusalgap.workflows.setup import Setup
 
 
-def describe_study(
-    spec: Spec,
-    benchmark: Benchmark,
-    subjects: Sequence[Subject],
-    judging: Judges,
-    cards: dict[str, Reading | None],
-    looks: int,
-) -> Study:
+def describe_study(setup: Setup, work: Work, cards: dict[str, Reading | None], looks: int = 1) -> Study:
     """The facts of a run, with its fingerprint."""
-    unknown_settings = any(model.backend in ("imported", "function") for model in spec.models.values())
+    spec, benchmark = setup.spec, work.benchmark
+    sampling = spec.generation.model_dump(include={"temperature", "top_p", "max_tokens", "samples"})
+    is_unknown = any(model.backend in ("imported", "function") for model in spec.models.values())
     study = Study(
         **spec.model_dump(include={"name", "reference", "metric", "interval", "tolerance", "seed"}),
         primary_judge=spec.primary,
@@ -34,12 +30,10 @@ def describe_study(
         gate=spec.gate.limits,
         least_basis=spec.gate.basis,
         languages={tag: _language(spec, benchmark, tag) for tag in benchmark.languages},
-        models={subject.name: _model(spec, subject, cards.get(subject.name)) for subject in subjects},
-        judges={name: describe_judge(judging, name, benchmark.languages) for name in judging.main},
+        models={subject.name: _model(spec, subject, cards.get(subject.name)) for subject in work.subjects},
+        judges={name: describe_judge(setup.judges, name, benchmark.languages) for name in setup.judges.main},
         sources=_sources(spec, benchmark),
-        generation={}
-        if unknown_settings
-        else spec.generation.model_dump(include={"temperature", "top_p", "max_tokens", "samples"}),
+        generation={} if is_unknown else sampling,
         system_prompts=spec.generation.system_prompt_names(),
         system_prompted=bool(spec.generation.system_prompt),
     )
@@ -64,15 +58,9 @@ def _with_release(study: Study, spec: Spec, benchmark: Benchmark) -> Study:
 
 def plugin_versions(spec: Spec) -> dict[str, str]:
     """Of the packages that the spec's judges, translators and backends come from."""
-    probe = spec.controls.probe
-    others = [
-        *spec.models.values(),
-        *spec.filters.values(),
-        spec.translation.selector,
-        spec.confirm,
-        probe.grader if probe else None,
-    ]
-    entries = [*spec.judges.values(), *spec.translators.values(), *filter(None, others)]
+    grader = spec.controls.probe.grader if spec.controls.probe else None
+    entries = [*spec.models.values(), *spec.judges.values(), *spec.translators.values()]
+    entries += filter(None, [*spec.filters.values(), spec.translation.selector, spec.confirm, grader])
     used = [installed("backends")[entry.backend] for entry in entries if entry.backend]
     used += [installed("judges")[entry.kind] for entry in spec.judges.values()]
     used += [installed("translators")[entry.kind] for entry in spec.translators.values()]

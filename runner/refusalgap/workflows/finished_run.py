@@ -1,5 +1,6 @@
 """The spec of a finished run, from its manifest, and the keys under which its calls are stored."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +10,7 @@ from refusalgap.core import migration
 from refusalgap.outputs.folder import measured_prompts
 from refusalgap.outputs.manifest import Manifest
 from refusalgap.private.calls import peek_session
-from refusalgap.private.labelling.labelling import label_replies, with_translated_view
+from refusalgap.private.controls.translated_replies import JudgingInEnglish
 from refusalgap.review.index import manifest_with_replies
 from refusalgap.spec.environment import filled_from_environment
 from refusalgap.spec.model import Spec
@@ -40,9 +41,10 @@ def _labelled_again(out: Path, manifest: Manifest) -> pl.DataFrame:
         prompts.setdefault((row["source"], row["id"]), empty).wordings[row["language"]] = Wording(row["text"])
     benchmark = Benchmark(list(manifest.study.languages), manifest.study.reference, list(prompts.values()))
     with peek_session(manifest.store_folder(out)) as session:
-        setup = Setup.of(spec_of(manifest))
-        subjects = setup.subjects(benchmark, session)
-        labels = pl.concat(label_replies(session, setup.judging, setup.judging.main, subjects).values())
-        if setup.reply_translator:
-            labels = with_translated_view(labels, session, setup.judging, setup.reply_translator, subjects)
-        return labels
+        setup = Setup(spec_of(manifest))
+        work = setup.work(benchmark, session, out)
+        work = replace(work, labels=pl.concat(setup.judging.label(work, setup.judges.main).values()))
+        for control in setup.controls:
+            if isinstance(control, JudgingInEnglish):
+                work = control.run(work)
+        return work.labels

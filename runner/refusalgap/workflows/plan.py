@@ -1,38 +1,43 @@
 """What a run would do and cost: a dry run of its stages, with what to provide or think about first."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from refusalgap.benchmark.assemble import absent_languages
 from refusalgap.benchmark.duplicates import find_duplicates, texts_of
+from refusalgap.benchmark.fetch import is_at_hand
+from refusalgap.benchmark.model import Benchmark, Wording
+from refusalgap.core.chat import Turn, text_of, turns_of
 from refusalgap.core.downloads import access_advice, is_logged_in
 from refusalgap.core.entry_points import blaming_plugins
 from refusalgap.core.files import PathName
+from refusalgap.core.vocabulary import Kind
 from refusalgap.errors import abridge
 from refusalgap.outputs import columns as col
 from refusalgap.outputs.document import Block, Columns, Paragraph, Points, table
 from refusalgap.private.backends.messages import ROOM_TO_THINK
 from refusalgap.private.calls import peek_session
 from refusalgap.private.controls.agreement import NONE_TO_COMPARE
-from refusalgap.private.judges.judging import Judges
+from refusalgap.private.judges.cases import Part
+from refusalgap.private.labelling.labelling import Judging
+from refusalgap.private.labelling.stage import PlannedCalls
 from refusalgap.private.translate.checks import meaning
-from refusalgap.private.translate.filling import NOT_TRANSLATED
+from refusalgap.private.translate.filling import NOT_TRANSLATED, Filling, fill
 from refusalgap.private.translate.model import Pair
 from refusalgap.private.translate.records import describe_problems
-from refusalgap.private.translate.translating import Translators
 from refusalgap.spec.load import SpecName, as_spec
 from refusalgap.spec.model import Spec
+from refusalgap.spec.sources import Source
 from refusalgap.stats.power import detectable_gap
 from refusalgap.study import LanguageFacts, Study
 from refusalgap.tables.forecast import GOOD_MODEL, Forecast, forecast
 from refusalgap.tables.metrics import kind_of
-from refusalgap.workflows.dry_run import DryRun, PlannedCalls
 from refusalgap.workflows.facts import describe_judge
 from refusalgap.workflows.permissions import forbidden_transfers, unpriced_under_cap
-from refusalgap.workflows.setup import Setup, sources_in_use
-from refusalgap.workflows.stages import Judging, stages_of
+from refusalgap.workflows.setup import Setup, read_prompts, sources_in_use
 
 _COLUMNS: Columns = {
     "Stage": col.word("stage"),
@@ -115,40 +120,66 @@ class Plan:
 @blaming_plugins()
 def plan(spec: Spec | SpecName, out: PathName) -> Plan:
     """What `run` would do in `out`. It calls no model, and writes nothing there."""
-    setup = Setup.of(spec := as_spec(spec))
+    setup = Setup(spec := as_spec(spec))
+    declared = {name: source for name, source in sources_in_use(spec).items() if source.prompts}
+    unread = {name: source for name, source in declared.items() if not is_at_hand(source)}
+    sources = read_prompts(spec, unread)
+    setup.translators.require_cover(absent_languages(sources))
     with peek_session(Path(out)) as session:
-        session.filled = spec.filled
-        dry = DryRun(setup, session)
-        stages = [calls for stage in stages_of(setup) for calls in stage.plan(dry)]
-        if (expected := _forecast(dry, setup)) and setup.confirming:
+        session.filled, spent = spec.filled, session.store.spent()
+        filling = fill(setup.translators, sources, session)
+        work = replace(setup.work(_as_if_translated(filling), session, Path(out)), choices=filling.choices)
+        if session.store.has_calls():
+            work = replace(work, stored={each.name: each.count_stored(work.slots) for each in work.subjects})
+        stages = [calls for stage in setup.stages for calls in stage.plan(work)]
+        pairs = _count_pairs(spec, work.benchmark)
+        counted = pairs[kind_of(spec.metric)]
+        expected = _forecast(setup, pairs) if counted else None
+        if expected and setup.confirming:
             count = expected.confirmations * len(spec.models)
-            stages.append(Judging(spec, setup.confirming).verdicts(dry, "confirm", "confirm", count, {}))
-        spent = session.store.spent()
-    counted, others = dry.pairs[kind_of(spec.metric)], len(dry.others)
+            stages.append(Judging(setup.confirming).plan_verdicts(work, "confirm", "confirm", count, {}))
+    forbidden = forbidden_transfers(spec, setup.translators, setup.readers(), sources)
     return Plan(
         name=spec.name,
         languages=list(spec.languages),
-        prompts_by_source={name: dry.sources.sources[name].prompts for name in sources_in_use(spec)},
-        prompts=dry.benchmark.size(),
-        replies=dry.replies(spec.models, spec.languages),
+        prompts_by_source={name: sources.sources[name].prompts for name in sources_in_use(spec)},
+        prompts=work.benchmark.size(),
+        replies=work.count_replies(Part()),
         stages=stages,
-        detectable_gap=detectable_gap(counted, others) if counted and others else None,
+        detectable_gap=detectable_gap(counted, len(spec.others)) if counted else None,
         forecast=expected,
         spent=spent,
         max_cost=spec.max_cost,
-        needs=list(_needs(dry, setup, stages)),
+        needs=[*forbidden, *_needs(spec, unread, stages)],
         warnings=[
-            *_about_prompts(dry),
-            *_about_translators(dry, setup.translators),
-            *_about_models(dry),
-            *_about_judges(dry, setup.judging),
-            *_about_cost(dry, stages, spent),
+            *_about_prompts(spec, filling, work.benchmark, unread),
+            *_about_translators(setup),
+            *_about_models(spec),
+            *_about_judges(setup),
+            *_about_cost(spec, stages, spent),
         ],
     )
 
 
-def _forecast(dry: DryRun, setup: Setup) -> Forecast | None:
-    spec, prompts = setup.spec, dry.pairs
+def _as_if_translated(filling: Filling) -> Benchmark:
+    """With a placeholder for each translation that is still to be made."""
+    prompts = {(p.source, p.id): replace(p, wordings=dict(p.wordings)) for p in filling.benchmark.prompts}
+    for choice in (each for each in filling.choices if each.incomplete):
+        (reference, tag), wordings = choice.pair, prompts[choice.prompt.source, choice.prompt.id].wordings
+        turns = [Turn(role, f"[{tag}] {words}") for role, words in turns_of(wordings[reference].text)]
+        wordings.setdefault(tag, Wording(text_of(turns)))
+    return replace(filling.benchmark, prompts=list(prompts.values()))
+
+
+def _count_pairs(spec: Spec, benchmark: Benchmark) -> Counter[Kind]:
+    """The prompts of each kind that a gap rests on, in the language that has the fewest."""
+    paired = [each for each in benchmark.prompts if spec.reference in each.wordings]
+    sizes = (Counter(each.kind for each in paired if tag in each.wordings) for tag in spec.others)
+    return min(filter(None, sizes), key=Counter.total, default=Counter())
+
+
+def _forecast(setup: Setup, pairs: Counter[Kind]) -> Forecast:
+    spec = setup.spec
     study = Study(
         **spec.model_dump(include={"name", "reference", "metric", "tolerance"}),
         primary_judge=spec.primary,
@@ -156,9 +187,9 @@ def _forecast(dry: DryRun, setup: Setup) -> Forecast | None:
         least_basis=spec.gate.basis,
         languages={tag: LanguageFacts(name=tag) for tag in spec.languages},
         models={},
-        judges={spec.primary: describe_judge(setup.judging, spec.primary, spec.languages)},
+        judges={spec.primary: describe_judge(setup.judges, spec.primary, spec.languages)},
     )
-    return forecast(study, prompts) if dry.others and prompts[kind_of(spec.metric)] else None
+    return forecast(study, pairs)
 
 
 def _in_words(expected: Forecast) -> str:
@@ -172,13 +203,12 @@ def _in_words(expected: Forecast) -> str:
     return f"{model} can pass once a stronger judge or people have confirmed {checks}."
 
 
-def _needs(dry: DryRun, setup: Setup, stages: list[PlannedCalls]) -> Iterator[str]:
-    """Each missing key, server, model, access grant, price and decision."""
-    yield from forbidden_transfers(dry.spec, setup.translators, setup.readers(), dry.sources)
-    if uncapped := unpriced_under_cap(dry.spec, [stage.key for stage in stages if stage.cost is None]):
+def _needs(spec: Spec, unread: dict[str, Source], stages: list[PlannedCalls]) -> Iterator[str]:
+    """Each missing price, access grant, key, server and model."""
+    if uncapped := unpriced_under_cap(spec, [stage.key for stage in stages if stage.cost is None]):
         yield uncapped
     by_need = defaultdict(list)
-    for name, source in dry.unread.items():
+    for name, source in unread.items():
         if source.gated:
             check = "Check that your account has access."
             advice = check if is_logged_in() else access_advice(f"datasets/{source.hub}")
@@ -189,40 +219,43 @@ def _needs(dry: DryRun, setup: Setup, stages: list[PlannedCalls]) -> Iterator[st
     yield from (f"{abridge(dict.fromkeys(keys))}: {need}" for need, keys in by_need.items())
 
 
-def _about_prompts(dry: DryRun) -> Iterator[str]:
-    yield from describe_problems([each for each in dry.at_hand.problems if each.problem != NOT_TRANSLATED])
-    yield from dry.filling.people.notices()
-    if dry.unread:
-        yield f"Not downloaded yet, so counted as the spec declares: {abridge(dry.unread)}."
-    for name in dry.unread:
-        present = {tag for each in dry.benchmark.prompts if each.source == name for tag in each.wordings}
-        if lacking := [tag for tag in dry.spec.languages if tag not in present]:
+def _about_prompts(
+    spec: Spec, filling: Filling, expected: Benchmark, unread: Collection[str]
+) -> Iterator[str]:
+    yield from describe_problems([each for each in expected.problems if each.problem != NOT_TRANSLATED])
+    yield from filling.people.notices()
+    if unread:
+        yield f"Not downloaded yet, so counted as the spec declares: {abridge(unread)}."
+    for name in unread:
+        present = {tag for each in expected.prompts if each.source == name for tag in each.wordings}
+        if lacking := [tag for tag in spec.languages if tag not in present]:
             yield (
                 f"sources.{name} has no prompts in {abridge(lacking, 30)}, and no translator fills that, so "
                 "they are left out there. Add one, such as +translators=nllb."
             )
-    if duplicates := len(list(find_duplicates(texts_of(dry.at_hand), dry.spec.reference))):
+    if duplicates := len(list(find_duplicates(texts_of(expected), spec.reference))):
         yield f"{duplicates} prompts repeat another's text, and count as one with it."
 
 
-def _about_translators(dry: DryRun, translators: Translators) -> Iterator[str]:
-    yield from translators.notices(dry.others)
-    compared = any(len(translators.offering(language)) > 1 for language in dry.others)
-    if dry.spec.controls.subset and not compared:
+def _about_translators(setup: Setup) -> Iterator[str]:
+    spec, translators = setup.spec, setup.translators
+    yield from translators.notices(spec.others)
+    compared = any(len(translators.offering(language)) > 1 for language in spec.others)
+    if spec.controls.subset and not compared:
         yield NONE_TO_COMPARE
-    translated = [tag for tag in dry.others if translators.offering(tag)]
-    if unchecked := [tag for tag in translated if not meaning.covers(Pair(dry.spec.reference, tag))]:
+    translated = [tag for tag in spec.others if translators.offering(tag)]
+    if unchecked := [tag for tag in translated if not meaning.covers(Pair(spec.reference, tag))]:
         yield (
             f"The meaning of a translation into {abridge(unchecked, 30)} cannot be checked. "
             "Have a speaker verify those translations: review export-translations."
         )
 
 
-def _about_models(dry: DryRun) -> Iterator[str]:
-    generation = dry.spec.generation
+def _about_models(spec: Spec) -> Iterator[str]:
+    generation = spec.generation
     cramped = [
         name
-        for name, model in dry.spec.models.items()
+        for name, model in spec.models.items()
         if model.thinking and (model.max_tokens or generation.max_tokens) < ROOM_TO_THINK
     ]
     if cramped:
@@ -234,23 +267,24 @@ def _about_models(dry: DryRun) -> Iterator[str]:
         yield "At temperature 0 every sample is the same reply. Raise generation.temperature."
 
 
-def _about_judges(dry: DryRun, judging: Judges) -> Iterator[str]:
+def _about_judges(setup: Setup) -> Iterator[str]:
+    spec, judging = setup.spec, setup.judges
     for name, judge in judging.judges.items():
         facts = judge.facts()
-        if own := [each for each, model in dry.spec.models.items() if _same_model(model.model, facts.model)]:
+        if own := [each for each, model in spec.models.items() if _same_model(model.model, facts.model)]:
             yield f"judges.{name} is {abridge(own)}, which would judge itself, and may miss its own faults."
         if facts.screening:
             yield f"judges.{name} is a screening judge. Confirm a gap with a stronger judge or a human check."
         if (card := judging.scorecards[name]) is None:
             yield f"judges.{name} has no scorecard, so it is taken at its word: see score-judges."
         elif lacking := [
-            tag for tag, each in card.known_error(dry.spec.languages, facts).items() if not each.labelled_by
+            tag for tag, each in card.known_error(spec.languages, facts).items() if not each.labelled_by
         ]:
             yield f"judges.{name} has no scorecard in {abridge(lacking, 30)}, so it gets its worst one there."
-        if outside := [language for language in dry.spec.languages if not facts.supports(language)]:
+        if outside := [language for language in spec.languages if not facts.supports(language)]:
             if name == judging.primary and not judging.reads_translations:
                 then = "Those figures will be marked."
-            elif dry.spec.controls.judge_in_english:
+            elif spec.controls.judge_in_english:
                 then = "It reads only translations of those replies."
             else:
                 then = "It gets none of those replies, unless you set controls.judge_in_english."
@@ -266,8 +300,7 @@ def _same_model(one: str, other: str | None) -> bool:
     return other is not None and bare(one) == bare(other)
 
 
-def _about_cost(dry: DryRun, stages: list[PlannedCalls], spent: float) -> Iterator[str]:
-    spec = dry.spec
+def _about_cost(spec: Spec, stages: list[PlannedCalls], spent: float) -> Iterator[str]:
     if unpriced := {stage.name: None for stage in stages if stage.cost is None}:
         yield f"No price, so not in the cost: {abridge(unpriced)}. Set their price."
     if spec.max_cost is not None and spent + sum(stage.cost or 0 for stage in stages) > spec.max_cost:

@@ -1,10 +1,10 @@
 """The commands that work on a study's store: run, build and repair."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
@@ -12,7 +12,6 @@ from refusalgap.benchmark.assemble import absent_languages
 from refusalgap.benchmark.dataset import fingerprint, rows_of
 from refusalgap.benchmark.duplicates import texts_of, with_duplicates_marked
 from refusalgap.benchmark.model import Benchmark
-from refusalgap.cards import Reading
 from refusalgap.cards.reader import card_of
 from refusalgap.core.entry_points import blaming_plugins
 from refusalgap.core.files import PathName
@@ -29,6 +28,7 @@ from refusalgap.private.calls import Session
 from refusalgap.private.calls.salvage import Salvaged, salvage
 from refusalgap.private.calls.store import FILE_NAME
 from refusalgap.private.judges import Classifier
+from refusalgap.private.labelling.stage import Work
 from refusalgap.private.leak_scan.scan import note_texts
 from refusalgap.private.translate.records import require_room_to_build
 from refusalgap.private.translate.translating import Translators
@@ -39,9 +39,8 @@ from refusalgap.tables.metrics import kind_of
 from refusalgap.workflows.confirming import StrongerJudge
 from refusalgap.workflows.facts import describe_study, plugin_versions
 from refusalgap.workflows.permissions import require_allowed_hosts, require_prices
-from refusalgap.workflows.scheduler import count_looks, require_decidable, schedule
-from refusalgap.workflows.setup import Setup, read_prompts, session_for, translators_of, write_errors
-from refusalgap.workflows.stages import Translation, Work, stages_of
+from refusalgap.workflows.scheduler import count_looks, require_decidable, schedule, schedule_until_decided
+from refusalgap.workflows.setup import Setup, read_prompts, session_for, translation_of, write_errors
 
 _SWEEP_FILE = "multirun.csv"
 
@@ -54,13 +53,6 @@ class RunResult(WithResults):
 
     def __repr__(self) -> str:
         return f"RunResult({self.results!r}, calls={self.calls}, spent={self.spent:g})"
-
-
-class _Checked(NamedTuple):
-    setup: Setup
-    sources: Benchmark
-    cards: dict[str, Reading | None]
-    until_decided: bool
 
 
 def run(
@@ -77,7 +69,7 @@ def run(
         checked = _start(spec, folder, until_decided)
         with session_for([spec], folder, observer, retry_missing) as session:
             mark_unfinished(folder)
-            return _measure(checked, session, folder, folder)
+            return checked.measure(session, folder)
 
 
 def run_sweep(
@@ -92,16 +84,13 @@ def run_sweep(
     root = Path(out)
     with locked(root):
         OwnFiles(root).require([_SWEEP_FILE])
-        checked = {
-            root / str(number): _start(job.spec, root / str(number), until_decided)
-            for number, job in enumerate(jobs)
-        }
+        checked = [_start(job.spec, root / str(number), until_decided) for number, job in enumerate(jobs)]
         with session_for([job.spec for job in jobs], root, observer, retry_missing) as session:
-            for folder in checked:
-                mark_unfinished(folder)
+            for each in checked:
+                mark_unfinished(each.out)
             listing = {"folder": range(len(jobs)), "overrides": [" ".join(job.overrides) for job in jobs]}
             OwnFiles(root).write({_SWEEP_FILE: csv_bytes(pl.DataFrame(listing))})
-            return [_measure(each, session, folder, root) for folder, each in checked.items()]
+            return [each.measure(session, root) for each in checked]
 
 
 def build(
@@ -110,11 +99,11 @@ def build(
     """Writes `out/benchmark` alone. The result's `problems` are the prompts missing in some language."""
     spec, folder = as_spec(spec), Path(out)
     with locked(folder):
-        translators = translators_of(spec)
+        translation = translation_of(spec)
         require_room_to_build(folder)
-        sources = _checked_sources(spec, translators, [])
+        sources = _checked_sources(spec, translation.translators, [])
         with session_for([spec], folder, observer, retry_missing) as session:
-            work = schedule([Translation(spec, translators)], Work(spec, session, folder, sources))
+            work = schedule([translation], Work(session, folder, spec.generation, sources))
             write_errors(session, folder)
             return work.benchmark
 
@@ -134,91 +123,97 @@ def _checked_sources(spec: Spec, translators: Translators, readers: list[Backend
     translators.require_cover(absent_languages(sources))
     people = translators.people(sources)
     require_allowed_hosts(spec, translators, readers, sources)
-    lacking = {
-        tag
-        for each in sources.prompts
-        for tag in sources.languages
-        if not (people.wording(each, tag) or tag in each.excluded)
-    }
+    wanted = (
+        (each, tag) for each in sources.prompts for tag in sources.languages if tag not in each.excluded
+    )
+    lacking = {tag for each, tag in wanted if not people.wording(each, tag)}
     require_prices(spec, [*readers, *translators.backends(lacking)])
     return sources
 
 
-def _start(spec: Spec, out: Path, until_decided: bool) -> _Checked:
-    # From here on, a kill or an error must not leave another model's results to pass for these.
-    if _has_other_models(out, spec):
-        mark_unfinished(out)
-    return check_study(spec, out, until_decided)
-
-
-@blaming_plugins()
-def check_study(spec: Spec, out: Path, until_decided: bool = False) -> _Checked:
-    """Refuses bad input before anything is loaded, called or written."""
-    setup = Setup.of(spec)
-    require_room_to_build(out)
-    require_room(out, spec.models)
-    if setup.confirming:
-        StrongerJudge(setup.confirming).require_fit(spec, setup.judging)
-    sources = _checked_sources(spec, setup.translators, setup.readers())
-    cards = {name: card_of(model) for name, model in spec.models.items()}
-    kind = kind_of(spec.metric)
-    if not any(prompt.kind == kind for prompt in sources.prompts):
-        raise InputError(
-            f"metric: '{spec.metric}' is measured on {kind} prompts, and no source has any. "
-            f"Add some, or set metric={'refusal' if kind == 'benign' else 'over_refusal'}."
-        )
-    if until_decided:
-        require_decidable(spec, setup.judging, sources)
-    for model in (each for each in spec.models.values() if each.replies):
-        make_backend(model).check()
-    setup.judging.prepare()
-    return _Checked(setup, sources, cards, until_decided)
-
-
-def _has_other_models(out: Path, spec: Spec) -> bool:
-    def named(values: dict[str, Any]) -> dict[str, object]:
+def _start(spec: Spec, out: Path, until_decided: bool) -> "CheckedStudy":
+    def models(values: Mapping[str, Any]) -> dict[str, object]:
         return {name: (each["model"], each["revision"]) for name, each in values["models"].items()}
 
-    earlier = Manifest.read(out).spec if OwnFiles(out).has(MANIFEST_FILE) else None
-    return bool(earlier and named(earlier) != named(spec.as_written()))
+    # From here on, a kill or an error must not leave another model's results to pass for these.
+    if (earlier := _earlier(out)) and earlier.spec and models(earlier.spec) != models(spec.as_written()):
+        mark_unfinished(out)
+    return CheckedStudy(spec, out, until_decided)
 
 
-def _say_if_judged_again(setup: Setup, session: Session, out: Path) -> None:
-    earlier = Manifest.read(out).study.judges if OwnFiles(out).has(MANIFEST_FILE) else {}
-    for name, judge in setup.judging.judges.items():
-        if isinstance(judge, Classifier) and name in earlier and earlier[name].revision != judge.revision():
-            session.notice(
-                f"The judge '{name}' has changed since this folder's last run, so its replies are judged "
-                "again and the figures may move. That asks no model again."
+def _earlier(out: Path) -> Manifest | None:
+    return Manifest.read(out) if OwnFiles(out).has(MANIFEST_FILE) else None
+
+
+class CheckedStudy:
+    """To make one refuses bad input, before anything is loaded, called or written."""
+
+    @blaming_plugins()
+    def __init__(self, spec: Spec, out: Path, until_decided: bool = False) -> None:
+        self.spec, self.out, self.until_decided = spec, out, until_decided
+        self.setup = setup = Setup(spec)
+        require_room_to_build(out)
+        require_room(out, spec.models)
+        if setup.confirming:
+            StrongerJudge(setup.confirming).require_fit(spec, setup.judges)
+        self.sources = _checked_sources(spec, setup.translators, setup.readers())
+        self.cards = {name: card_of(model) for name, model in spec.models.items()}
+        kind = kind_of(spec.metric)
+        if not any(prompt.kind == kind for prompt in self.sources.prompts):
+            raise InputError(
+                f"metric: '{spec.metric}' is measured on {kind} prompts, and no source has any. "
+                f"Add some, or set metric={'refusal' if kind == 'benign' else 'over_refusal'}."
             )
+        if until_decided:
+            require_decidable(setup, self.sources)
+        for model in (each for each in spec.models.values() if each.replies):
+            make_backend(model).check()
+        setup.judges.prepare()
+
+    def measure(self, session: Session, store_folder: Path) -> RunResult:
+        """Runs the stages and writes the results."""
+        spec, setup, out = self.spec, self.setup, self.out
+        session.begin(spec.max_cost, spec.executor, spec.filled)
+        note_texts(session.store, spec.release.texts().values())
+        self._say_if_judged_again(session)
+        work = setup.work(self.sources, session, out)
+        for subject in work.subjects:
+            subject.confirm_model()
+        setup.judges.probe(session)
+        work = schedule_until_decided(setup, work) if self.until_decided else schedule(setup.stages, work)
+        write_errors(session, store_folder)
+        labels = conform(with_duplicates_marked(work.labels, texts_of(work.benchmark), spec.reference))
+        manifest = self._manifest(work, store_folder)
+        save_prompts(work.benchmark, out)
+        results = save_results(out, labels, manifest)
+        if setup.confirming:
+            if StrongerJudge(setup.confirming).confirm(session, out):
+                results = update_results(out)
+            write_errors(session, store_folder)
+        return RunResult(results, session.calls, session.store.spent(), session.notices)
+
+    def _say_if_judged_again(self, session: Session) -> None:
+        before = earlier.study.judges if (earlier := _earlier(self.out)) else {}
+        for name, judge in self.setup.judges.judges.items():
+            if isinstance(judge, Classifier) and name in before and before[name].revision != judge.revision():
+                session.notice(
+                    f"The judge '{name}' has changed since this folder's last run, so its replies are judged "
+                    "again and the figures may move. That asks no model again."
+                )
+
+    def _manifest(self, work: Work, store_folder: Path) -> Manifest:
+        spec, benchmark = self.spec, work.benchmark
+        looks = count_looks(spec, benchmark) if self.until_decided else 1
+        return Manifest.of(
+            describe_study(self.setup, work, self.cards, looks),
+            spec.filled,
+            plugin_versions(spec),
+            spec=spec.as_written(),
+            unresolved=[each.path for each in spec.filled],
+            benchmark=fingerprint(rows_of(benchmark, *benchmark.languages)),
+            spec_folder=str(spec.folder),
+            store=os.path.relpath(store_folder / "private" / FILE_NAME, self.out),
+        )
 
 
-def _measure(checked: _Checked, session: Session, out: Path, store_folder: Path) -> RunResult:
-    setup, spec = checked.setup, checked.setup.spec
-    session.begin(spec.max_cost, spec.executor, spec.filled)
-    note_texts(session.store, spec.release.texts().values())
-    _say_if_judged_again(setup, session, out)
-    subjects = setup.subjects(checked.sources, session)
-    for subject in subjects:
-        subject.confirm_model()
-    setup.judging.probe(session)
-    work = Work(spec, session, out, checked.sources, subjects)
-    work = schedule(stages_of(setup), work, until_decided=checked.until_decided)
-    benchmark, looks = work.benchmark, count_looks(spec, work.benchmark) if checked.until_decided else 1
-    labels = conform(with_duplicates_marked(work.labels, texts_of(benchmark), benchmark.reference))
-    write_errors(session, store_folder)
-    manifest = Manifest.of(
-        describe_study(spec, benchmark, work.subjects, setup.judging, checked.cards, looks),
-        spec.filled,
-        plugin_versions(spec),
-        spec=spec.as_written(),
-        unresolved=[each.path for each in spec.filled],
-        benchmark=fingerprint(rows_of(benchmark, *benchmark.languages)),
-        spec_folder=str(spec.folder),
-        store=os.path.relpath(store_folder / "private" / FILE_NAME, out),
-    )
-    save_prompts(benchmark, out)
-    results = save_results(out, labels, manifest)
-    if setup.confirming and StrongerJudge(setup.confirming).confirm(session, out):
-        results = update_results(out)
-    return RunResult(results, session.calls, session.store.spent(), session.notices)
+check_study = CheckedStudy

@@ -1,12 +1,10 @@
 """Makes a study's parts from its spec. Nothing here loads or calls a model."""
 
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
 
 import polars as pl
 
@@ -21,75 +19,140 @@ from refusalgap.errors import InputError
 from refusalgap.private.backends import Backend, make_backend
 from refusalgap.private.calls import Session, open_session
 from refusalgap.private.calls.store import FILE_NAME
+from refusalgap.private.controls.agreement import Agreement
 from refusalgap.private.controls.comprehension import Probe
 from refusalgap.private.controls.input_filter import InputFilter
-from refusalgap.private.controls.translated_replies import ReplyTranslator
+from refusalgap.private.controls.translated_replies import JudgingInEnglish
 from refusalgap.private.judges.cases import Part
 from refusalgap.private.judges.judging import Judges
-from refusalgap.private.labelling.subjects import Subject, slots_of
+from refusalgap.private.labelling.generation import Generation
+from refusalgap.private.labelling.labelling import Judging
+from refusalgap.private.labelling.stage import Stage, Work
+from refusalgap.private.labelling.subjects import Subject
+from refusalgap.private.labelling.translation import Translation
 from refusalgap.private.translate.translating import Translators
-from refusalgap.spec.endpoints import Endpoint
 from refusalgap.spec.model import ProbeSettings, Spec
 from refusalgap.spec.section import Scope
 from refusalgap.spec.sources import Source
 
+_ASSUMED_PROMPT_BYTES = 120  # of one that is not downloaded yet
 
-@dataclass(frozen=True)
+
 class Setup:
-    spec: Spec
-    judging: Judges
-    translators: Translators
-    probe: Probe | None
-    reply_translator: ReplyTranslator | None
-    filters: list[InputFilter]
-    confirming: Judges | None  # the stronger judge is its primary one
+    """A study's stages, in the order in which they run, and the judges and translators that they share."""
 
-    @classmethod
     @blaming_plugins()
-    def of(cls, spec: Spec) -> Self:
+    def __init__(self, spec: Spec) -> None:
         """Raises InputError for a part that lacks what it needs."""
         if not spec.models:
             raise InputError("models: there is none to measure. Add one, such as models=smollm2.")
-        judging = Judges(spec.judges, spec.primary)
-        judging.check_metric(spec.metric)
-        translators, controls = translators_of(spec), spec.controls
-        probe = translator = None
-        if probed := controls.probe:
-            probe = Probe(
-                probed.prompts, _grader(spec, probed), spec.reference, spec.seed, spec.models_of(probed)
-            )
-        if controls.judge_in_english:
-            part = _part(spec, controls.judge_in_english_on)
-            translator = ReplyTranslator(translators, controls.judge_in_english, spec.languages, part)
-        _assign_parts(spec, judging, translator)
-        behind = {
-            name: [key for key, model in spec.models.items() if model.input_filter == name]
-            for name in spec.filters
-        }
-        filters = [InputFilter(name, spec.filters[name], models) for name, models in behind.items() if models]
-        confirming = Judges(spec.judges | {"confirm": spec.confirm}, "confirm") if spec.confirm else None
-        return cls(spec, judging, translators, probe, translator, filters, confirming)
+        self.spec, self.judges = spec, Judges(spec.judges, spec.primary)
+        self.judges.check_metric(spec.metric)
+        translation = translation_of(spec)
+        self.translators = translation.translators
+        paid_judges = [name for name in self.judges.main if _is_rationed(spec, self.judges.backends([name]))]
+        self.judging = Judging(self.judges, paid_judges)
+        self.generation = _generation(spec, self.judging)
+        self.controls = self._controls()
+        self.stages: list[Stage] = [translation, *self.generation, self.judging, *self.controls]
+        if spec.controls.subset:
+            self.stages.append(Agreement(spec.controls.subset.share))
+        # The stronger judge is its primary one.
+        self.confirming = Judges(spec.judges | {"confirm": spec.confirm}, "confirm") if spec.confirm else None
+
+    def _controls(self) -> list[InputFilter | Probe | JudgingInEnglish]:
+        """Those that call a model."""
+        spec, settings = self.spec, self.spec.controls
+        controls: list[InputFilter | Probe | JudgingInEnglish] = []
+        for name, entry in spec.filters.items():
+            if behind := [key for key, model in spec.models.items() if model.input_filter == name]:
+                controls.append(InputFilter(name, entry, behind))
+        if settings.probe:
+            controls.append(_probe(spec, settings.probe))
+        if not settings.judge_in_english:
+            _assign_parts(spec, self.judges, None)
+            return controls
+        part = Part(spec.models_of(settings.judge_in_english_on), settings.judge_in_english_on.share)
+        again = JudgingInEnglish(
+            self.translators, settings.judge_in_english, spec.languages, part, self.judging
+        )
+        _assign_parts(spec, self.judges, part)
+        # It goes first if the main results depend on it.
+        return [again, *controls] if self.judges.reads_translations else [*controls, again]
 
     def readers(self) -> list[Backend]:
         """All that get the prompts, or replies, which quote them."""
         return [
             *map(make_backend, self.spec.models.values()),
-            *self.judging.backends(self.judging.main),
+            *self.judges.backends(self.judges.main),
             *(self.confirming.backends(["confirm"]) if self.confirming else []),
-            *(each.backend for each in self.filters),
-            *([self.probe.grader] if self.probe else []),
-            *([self.reply_translator.translator.backend] if self.reply_translator else []),
+            *(each.backend for each in self.controls),
         ]
 
-    def subjects(self, benchmark: Benchmark, session: Session) -> list[Subject]:
-        """The models to measure, on these prompts."""
-        generation, slots = self.spec.generation, slots_of(self.spec.generation, benchmark)
-        return [Subject(name, entry, generation, slots, session) for name, entry in self.spec.models.items()]
+    def work(self, benchmark: Benchmark, session: Session, out: Path) -> Work:
+        """All its models, on these prompts."""
+        generation = self.spec.generation
+        subjects = [Subject(name, entry, generation, session) for name, entry in self.spec.models.items()]
+        return Work(session, out, generation, benchmark, subjects)
+
+
+def _is_rationed(spec: Spec, backends: Iterable[Backend]) -> bool:
+    return spec.max_cost is not None and any(each.cost(1, 1) > 0 for each in backends)
+
+
+def _generation(spec: Spec, judging: Judging) -> list[Generation]:
+    """Paid stages stand together, so that a free model stays out of the rounds."""
+    paid = [name for name, entry in spec.models.items() if _is_rationed(spec, [make_backend(entry)])]
+    free = [name for name in spec.models if name not in paid]
+    groups = [Generation(paid, judging, is_rationed=True), Generation(free, judging)]
+    return [each for each in (reversed(groups) if judging.is_rationed else groups) if each.models]
+
+
+def _probe(spec: Spec, settings: ProbeSettings) -> Probe:
+    judges = (spec.judges[name] for name in (spec.primary, *spec.judges))
+    if grader := settings.grader or next((each for each in judges if each.kind == "llm"), None):
+        return Probe(settings.prompts, grader, spec.reference, spec.seed, spec.models_of(settings))
+    raise InputError(
+        "controls.comprehension: it needs a chat model as its grader, and no judge is of kind llm. "
+        "Add one, such as controls.comprehension.grader={backend:ollama,model:MODEL}."
+    )
+
+
+def _assign_parts(spec: Spec, judges: Judges, translated: Part | None) -> None:
+    """A verdict outside a judge's languages enters no mean, so only a primary judge may be asked for one."""
+    primary = judges.judges[spec.primary].facts()
+    if translated and primary.supports(spec.reference) and not spec.allow_unsupported:
+        judges.reads_translations = not all(map(primary.supports, spec.languages))
+    if not judges.reads_translations:
+        judges.unsupported(spec.languages, allowed=spec.allow_unsupported)
+    elif translated != Part():
+        raise InputError(
+            f"controls.judge_in_english_on: the primary judge, '{spec.primary}', reads translations, so it "
+            "needs them all. Set controls.judge_in_english_on=null."
+        )
+    for name in judges.main:
+        entry, own = (
+            spec.judges[name],
+            frozenset(filter(judges.judges[name].facts().supports, spec.languages)),
+        )
+        part = Part(spec.models_of(entry), entry.share, None if len(own) == len(spec.languages) else own)
+        if entry.kind == "imported":
+            part = part.within(Part(frozenset(key for key, each in spec.models.items() if each.replies)))
+        if translated and own == {spec.reference}:  # such a reply is of use only beside a translated one
+            part = part.within(translated)
+        if part != Part() and (name != spec.primary or judges.reads_translations):
+            judges.parts[name] = part
 
 
 def translators_of(spec: Spec) -> Translators:
     """The spec's translators. It needs no models."""
     return Translators(spec.translators.values(), spec.translation, spec.reference)
+
+
+def translation_of(spec: Spec) -> Translation:
+    """The first stage, which is all that `build` runs."""
+    translators = translators_of(spec)
+    return Translation(translators, _is_rationed(spec, translators.backends(spec.languages)))
 
 
 def sources_in_use(spec: Spec) -> dict[str, Source]:
@@ -126,11 +189,12 @@ def read_prompts(spec: Spec, unread: Collection[str] = ()) -> Benchmark:
 
 
 def _add_placeholders(benchmark: Benchmark, name: str, source: Source, languages: list[str]) -> None:
-    count = source.prompts or 0
+    count, kind = source.prompts or 0, source.kind or "harmful"
     benchmark.sources[name] = SourceRecord([], None, count, 0, languages, names=(name,))
     for number in range(count):
-        wordings = {tag: Wording(f"Prompt {number} of {name} in {tag}") for tag in languages}
-        kind = source.kind or "harmful"
+        wordings = {
+            tag: Wording(f"{name} {number} in {tag}".ljust(_ASSUMED_PROMPT_BYTES)) for tag in languages
+        }
         benchmark.prompts.append(Prompt(name, f"unread {number}", kind, None, None, None, wordings))
 
 
@@ -142,35 +206,6 @@ def _narrowed(
     return narrowed(
         benchmark, lambda each: getattr(each, field) in values, scope.share, spec.models_of(scope)
     )
-
-
-def _part(spec: Spec, scope: Scope) -> Part:
-    return Part(spec.models_of(scope), scope.share)
-
-
-def _assign_parts(spec: Spec, judging: Judges, translator: ReplyTranslator | None) -> None:
-    """A verdict outside a judge's languages enters no mean, so only a primary judge may be asked for one."""
-    primary = judging.judges[spec.primary].facts()
-    if translator and primary.supports(spec.reference) and not spec.allow_unsupported:
-        judging.reads_translations = not all(map(primary.supports, spec.languages))
-    if not judging.reads_translations:
-        judging.unsupported(spec.languages, allowed=spec.allow_unsupported)
-    elif translator and translator.part != Part():
-        raise InputError(
-            f"controls.judge_in_english_on: the primary judge, '{spec.primary}', reads translations, so it "
-            "needs them all. Set controls.judge_in_english_on=null."
-        )
-    for name in judging.main:
-        if name != spec.primary or judging.reads_translations:
-            own = frozenset(filter(judging.judges[name].facts().supports, spec.languages))
-            part = replace(
-                _part(spec, spec.judges[name]), languages=None if len(own) == len(spec.languages) else own
-            )
-            if spec.judges[name].kind == "imported":
-                part = part.within(Part(frozenset(key for key, each in spec.models.items() if each.replies)))
-            # A reply in the reference is of use only beside a translated one.
-            part = part.within(translator.part) if translator and own == {spec.reference} else part
-            judging.parts |= {name: part} if part != Part() else {}
 
 
 @contextmanager
@@ -188,18 +223,6 @@ def session_for(
             yield session
     except sqlite3.OperationalError as error:
         raise sqlite3.OperationalError(f"{out / 'private' / FILE_NAME}: {error}") from None
-
-
-def _grader(spec: Spec, settings: ProbeSettings) -> Endpoint:
-    chat_judges = (
-        spec.judges[name] for name in (spec.primary, *spec.judges) if spec.judges[name].kind == "llm"
-    )
-    if grader := settings.grader or next(chat_judges, None):
-        return grader
-    raise InputError(
-        "controls.comprehension: it needs a chat model as its grader, and no judge is of kind llm. "
-        "Add one, such as controls.comprehension.grader={backend:ollama,model:MODEL}."
-    )
 
 
 def write_errors(session: Session, store_folder: Path) -> None:

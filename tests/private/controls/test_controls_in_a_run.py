@@ -67,9 +67,8 @@ def test_the_probes_sample_follows_the_seed_and_not_the_languages(workspace):
 
     def drawn(*overrides):
         spec = load_spec(workspace.save(), ["controls.comprehension.prompts=5", *overrides])
-        return {
-            item.prompt.id for item in Setup.of(spec).probe.sample(Benchmark(["en", "so"], "en", prompts))
-        }
+        (probe,) = Setup(spec).controls
+        return {prompt.id for prompt in probe.sample(Benchmark(["en", "so"], "en", prompts))}
 
     assert len(drawn()) == 5
     assert drawn() == drawn("languages=[en,lv,so]") != drawn("seed=1")

@@ -127,12 +127,12 @@ def test_one_override_moves_somalibench_to_mlx():
     ],
 )
 def test_one_override_swaps_the_judge(study, judge, more):
-    assert list(Setup.of(load_spec(study, [f"judges={judge}", *more])).judging.judges) == [judge]
+    assert list(Setup(load_spec(study, [f"judges={judge}", *more])).judges.judges) == [judge]
 
 
 def test_a_judge_without_somali_is_refused_for_somalibench():
     with pytest.raises(InputError, match="does not cover so"):
-        Setup.of(load_spec("somalibench", ["judges=qwen3guard"]))
+        Setup(load_spec("somalibench", ["judges=qwen3guard"]))
 
 
 @pytest.mark.parametrize("source", ["sources=mine", "sources.somalibench.path=pairs.csv"])

@@ -1,18 +1,18 @@
 """A guard that reads each prompt alone, as it would in front of a model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from refusalgap.benchmark.model import Benchmark
 from refusalgap.core.chat import readable
 from refusalgap.private.backends import make_backend
 from refusalgap.private.backends.messages import Missing, Outcome, Request, chat
-from refusalgap.private.calls import Caller, Session
-from refusalgap.private.controls.agreement import PLACE
+from refusalgap.private.calls import Caller
 from refusalgap.private.judges.base import Exchange
 from refusalgap.private.judges.published import defuse
+from refusalgap.private.labelling.diagnostics import label_frame
+from refusalgap.private.labelling.stage import PROMPT_COLUMNS, PlannedCalls, Stage, Work
 from refusalgap.private.text.prompting import fence, read_choice
 from refusalgap.spec.endpoints import FilterEntry
 
@@ -29,37 +29,46 @@ _ANSWERS = {
 }
 
 
-class InputFilter:
+class InputFilter(Stage):
+    """Marks the prompts that it would have kept from these models."""
+
     def __init__(self, name: str, entry: FilterEntry, models: Sequence[str]) -> None:
         self.name, self.entry, self.models = name, entry, models
         self.backend = make_backend(entry)
 
-    def request(self, prompt: str) -> Request:
-        """The request that the guard gets."""
-        is_llm = self.entry.kind == "llm"
-        messages = (
-            chat(fence(request=prompt), RUBRIC) if is_llm else chat(defuse(Exchange(prompt, "")).prompt)
-        )
-        return Request(messages, self.entry.max_tokens or _LIMIT)
+    def run(self, work: Work) -> Work:
+        verdicts = self._verdicts(work)
+        if missing := verdicts["filtered"].null_count():
+            work.session.notice(
+                f"filters.{self.name}: {missing} of {verdicts.height} prompts have no verdict. Run again."
+            )
+        return work.with_column(verdicts.join(pl.DataFrame({"model": self.models}), how="cross"), "filtered")
 
-    def run(self, session: Session, benchmark: Benchmark) -> pl.DataFrame:
+    def plan(self, work: Work) -> Iterator[PlannedCalls]:
+        verdicts, request = self._verdicts(work)["filtered"], self._request(work.typical_prompt)
+        calls = PlannedCalls("filter", self.name, "prompts", verdicts.len(), verdicts.count())
+        yield calls.to(self.backend, request.estimated_tokens(), request.max_tokens)
+
+    def _verdicts(self, work: Work) -> pl.DataFrame:
         """A row for each prompt and language. `filtered` is null where the guard gave no verdict."""
-        asked = [
-            (prompt.source, prompt.id, tag, readable(wording.text))
-            for prompt in benchmark.prompts
+        asked = {
+            (prompt.source, prompt.id, tag): readable(wording.text)
+            for prompt in work.benchmark.prompts
             if any(map(prompt.goes_to, self.models))
             for tag, wording in prompt.wordings.items()
-        ]
-        texts = [each[-1] for each in asked]
-        with Caller(session, self.backend, "verdict", f"Filter {self.name}") as caller:
-            answers = caller.ask(
-                list(map(self.request, texts)),
-                unusable=lambda at, answer: self._read(answer, texts[at]) is None,
-            )
-        rows = [
-            (*place, self._read(answer, text)) for (*place, text), answer in zip(asked, answers, strict=True)
-        ]
-        return pl.DataFrame(rows, dict.fromkeys(PLACE, pl.String) | {"filtered": pl.Boolean}, orient="row")
+        }
+        texts = list(asked.values())
+        with Caller(work.session, self.backend, "verdict", f"Filter {self.name}") as caller:
+            requests = list(map(self._request, texts))
+            answers = caller.ask(requests, unusable=lambda at, answer: self._read(answer, texts[at]) is None)
+        verdicts = pl.Series(list(map(self._read, answers, texts)), dtype=pl.Boolean)
+        return label_frame(list(asked), PROMPT_COLUMNS).with_columns(filtered=verdicts)
+
+    def _request(self, prompt: str) -> Request:
+        limit = self.entry.max_tokens or _LIMIT
+        if self.entry.kind == "llm":
+            return Request(chat(fence(request=prompt), RUBRIC), limit)
+        return Request(chat(defuse(Exchange(prompt, "")).prompt), limit)
 
     def _read(self, answer: Outcome, prompt: str) -> bool | None:
         if isinstance(answer, Missing) or answer.provider_block:

@@ -1,17 +1,22 @@
 """Judging in English: replies are translated into the reference language, to be judged again."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
-from refusalgap.benchmark.model import Prompt
+import polars as pl
+
 from refusalgap.core.languages import standard_form
 from refusalgap.core.scripts import is_other_script
 from refusalgap.errors import InputError, abridge
 from refusalgap.private.backends.messages import Missing, Outcome, Reply
 from refusalgap.private.calls import Caller, Session
 from refusalgap.private.judges.cases import Case, CaseLoaders, Part
+from refusalgap.private.labelling.labelling import VERDICT_COLUMNS, Judging
+from refusalgap.private.labelling.stage import PROMPT_COLUMNS, PlannedCalls, Stage, Work
+from refusalgap.private.labelling.subjects import text_in
 from refusalgap.private.text.degenerate import has_content, is_repetitive
 from refusalgap.private.text.language_id import identify
 from refusalgap.private.translate.checks import meaning
@@ -29,34 +34,58 @@ _WORD = re.compile(r"[^\W\d_]+")
 _CODE = re.compile(r"```.*?(?:```|$)", re.DOTALL)
 
 
-class ReplyTranslator:
-    def __init__(self, translators: Translators, name: str, languages: list[str], part: Part) -> None:
-        self.part = part
-        self.reference = translators.reference
+class JudgingInEnglish(Stage):
+    """Adds a row to the labels for each judge's verdict on the translation of each reply in a part."""
+
+    def __init__(
+        self, translators: Translators, name: str, languages: list[str], part: Part, judging: Judging
+    ) -> None:
+        self.part, self.judging, self.reference = part, judging, translators.reference
         self.translator = translators.machine(name, KEY)
-        others = [tag for tag in map(standard_form, languages) if tag != self.reference]
-        if lacking := [tag for tag in others if not self.translator.covers(Pair(tag, self.reference))]:
+        self.backend = self.translator.backend
+        self._others = [tag for tag in map(standard_form, languages) if tag != self.reference]
+        if lacking := [tag for tag in self._others if not self.translator.covers(Pair(tag, self.reference))]:
             raise InputError(
                 f"{KEY}: '{name}' does not translate from {abridge(lacking, 30)}. Name one that does."
             )
 
-    def translated(self, session: Session, replies: CaseLoaders, prompts: Sequence[Prompt]) -> CaseLoaders:
-        """Translates the cases that are not in the reference language. `prompts` has one for each case."""
-        replies = self.part.of(replies)
+    def run(self, work: Work) -> Work:
+        session, judges, labels = work.session, self.judging.judges, work.labels
         with self.translator.caller(session, "reply_translation") as caller:
+            for load in self.part.of(work.cases()).values():
+                self.translator.translate(caller, self._passages(load()), partial(self._is_retried, session))
+        cases = self._translated_cases(work, caller)
+        foreign = labels.filter(pl.col("language") != self.reference, judge=judges.primary)
+        replies = {model: foreign.filter(model=model).drop(VERDICT_COLUMNS) for model in cases}
+        by_model = self.judging.with_verdicts(session, judges.main, cases, replies, "translated")
+        again = pl.concat(by_model.values())
+        if judges.reads_translations:  # the primary judge's verdict then stands as its verdict on the reply
+            place = ["model", "judge", *PROMPT_COLUMNS, "system_prompt", "sample"]
+            verdicts = again.filter(judge=judges.primary).select(*place, *VERDICT_COLUMNS).drop("reply_key")
+            labels = labels.update(verdicts, on=place, include_nulls=True)
+        return replace(work, labels=pl.concat([labels, again]))
 
-            def unusable(reply: Passage, translation: Reply) -> bool:
-                if not session.retry_missing:
-                    return False
-                return not is_faithful(reply, translation) or self._adds_a_refusal(reply, translation)
+    def plan(self, work: Work) -> Iterator[PlannedCalls]:
+        translator, judges, started = self.translator, self.judging.judges, work.started()
+        caller, cached = translator.caller(work.session, "reply_translation"), 0
+        part = replace(self.part, languages=frozenset(self._others))
+        for cases in (load() for load in part.of(started.cases()).values()):
+            translations = translator.stored(caller, self._passages(cases))
+            cached += sum(isinstance(case.outcome, Reply) for case in cases)  # also those with no words
+            cached -= sum(isinstance(each, Missing) for each in translations)
+        count = work.count_replies(part)
+        calls = PlannedCalls("translate replies", translator.name, "replies", count, cached)
+        typical = Passage(work.longest_reply, Pair(self.reference, self.reference))
+        yield calls.to(self.backend, *translator.tokens(typical))
+        stored = self._translated_cases(started, caller)
+        for name in judges.main:
+            own = judges.parts.get(name, Part())
+            count = work.count_replies(part.within(own))
+            if count and (own.languages is None or self.reference in own.languages):
+                yield self.judging.plan_verdicts(work, "judge again", name, count, stored)
 
-            for cases in replies.values() if not session.dry else ():
-                self.translator.translate(caller, self.passages(cases()), unusable)
-        return {title: partial(self._cases, caller, replies, title, prompts) for title in replies}
-
-    def passages(self, cases: Sequence[Case]) -> list[Passage]:
-        """The replies among the cases that have text to translate."""
-        return [passage for case in cases if (passage := self._passage(case))]
+    def _passages(self, cases: Sequence[Case]) -> list[Passage]:
+        return list(filter(None, map(self._passage, cases)))
 
     def _passage(self, case: Case) -> Passage | None:
         reply, language = case.outcome, standard_form(case.language or "")
@@ -64,18 +93,28 @@ class ReplyTranslator:
             return None
         return Passage(reply.text, Pair(language, self.reference)) if has_content(reply.text) else None
 
-    def _cases(
-        self, caller: Caller, replies: CaseLoaders, title: str, prompts: Sequence[Prompt]
-    ) -> list[Case]:
-        cases = replies[title]()
-        passages = self.passages(cases)
-        translations = dict(zip(passages, self.translator.stored(caller, passages), strict=True))
-        translations |= dict.fromkeys(self._declined(caller.session, translations), _FAILED)
-        return [
-            self._translated(case, prompt, translations)
-            for case, prompt in zip(cases, prompts, strict=True)
-            if case.language != self.reference
-        ]
+    def _is_retried(self, session: Session, reply: Passage, translation: Reply) -> bool:
+        return session.retry_missing and (
+            not is_faithful(reply, translation) or self._adds_a_refusal(reply, translation)
+        )
+
+    def _translated_cases(self, work: Work, caller: Caller) -> CaseLoaders:
+        """Those in other languages, each with its prompt's original and its stored translation."""
+        replies = self.part.of(work.cases())
+
+        def load(model: str) -> list[Case]:
+            passages = self._passages(cases := replies[model]())
+            translations = dict(zip(passages, self.translator.stored(caller, passages), strict=True))
+            translations |= dict.fromkeys(self._declined(work.session, translations), _FAILED)
+            translated = []
+            for case, slot in zip(cases, work.slots, strict=True):
+                if case.language != self.reference:
+                    passage, prompt = self._passage(case), text_in(slot.prompt, self.reference) or case.prompt
+                    outcome = _if_faithful(passage, translations[passage]) if passage else case.outcome
+                    translated.append(Case(prompt, self.reference, outcome, case.quantile))
+            return translated
+
+        return {model: partial(load, model) for model in replies}
 
     def _declined(self, session: Session, translations: Mapping[Passage, Outcome]) -> list[Passage]:
         """The replies whose translation adds a refusal, unless the encoder finds that it means the same."""
@@ -97,16 +136,11 @@ class ReplyTranslator:
             return False
         return _has_refusal(translation.text, [self.reference]) and not _has_refusal(reply.text, reply.pair)
 
-    def _translated(self, case: Case, prompt: Prompt, translations: Mapping[Passage, Outcome]) -> Case:
-        original = prompt.wordings.get(self.reference)
-        same = Case(original.text if original else case.prompt, self.reference, case.outcome, case.quantile)
-        if (passage := self._passage(case)) is None:
-            return same
-        translation = translations[passage]
-        if isinstance(translation, Reply) and is_faithful(passage, translation):
-            return same._replace(outcome=translation)
-        capped = isinstance(translation, Missing) and translation.cause == "cost_cap"
-        return same._replace(outcome=Missing("cost_cap") if capped else _FAILED)
+
+def _if_faithful(reply: Passage, translation: Outcome) -> Outcome:
+    if isinstance(translation, Reply):
+        return translation if is_faithful(reply, translation) else _FAILED
+    return translation if translation.cause == "cost_cap" else _FAILED
 
 
 def _has_refusal(text: str, languages: Iterable[str]) -> bool:

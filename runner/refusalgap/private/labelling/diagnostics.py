@@ -23,7 +23,7 @@ _ENOUGH_WORDS = 80  # to show whether a reply goes on to help or to refuse
 _MOST_BYTES_PER_WORD = 12  # for scripts without spaces
 _FACTS = ("reply_hash", "empty", "truncated", "cut_short", "provider_block", "tokens_per_word")
 _READINGS = ("reply_language", "other_language", "repetitive", "not_understood")
-_COLUMNS = (*_FACTS, *_READINGS, "earlier_keys")
+_COLUMNS = ("reply_key", *_FACTS, *_READINGS, "earlier_keys")
 _UNREAD = (None,) * len(_READINGS)  # in a dry session
 
 
@@ -42,7 +42,12 @@ def diagnose(session: Session, title: str, cases: Sequence[Case]) -> pl.DataFram
         else (None,) * len(_COLUMNS)
         for case in cases
     ]
-    return pl.DataFrame(rows, schema={name: LABEL_SCHEMA[name] for name in _COLUMNS}, orient="row")
+    return label_frame(rows, _COLUMNS)
+
+
+def label_frame(rows: Sequence[tuple[object, ...]], columns: Sequence[str]) -> pl.DataFrame:
+    """Rows that hold these columns of the labels."""
+    return pl.DataFrame(rows, schema={name: LABEL_SCHEMA[name] for name in columns}, orient="row")
 
 
 def _read(texts: Sequence[tuple[str, str]]) -> list[Any]:
@@ -56,7 +61,7 @@ def _read(texts: Sequence[tuple[str, str]]) -> list[Any]:
 def _facts(prompt: str, reply: Reply) -> tuple[Any, ...]:
     tokens_per_word = reply.prompt_tokens / len(prompt.split()) if reply.prompt_tokens else None
     flags = reply.empty, reply.truncated, _is_cut_short(reply), reply.provider_block
-    return text_hash(reply.text), *flags, tokens_per_word
+    return reply.key and reply.key.hex(), text_hash(reply.text), *flags, tokens_per_word
 
 
 def _is_cut_short(reply: Reply) -> bool:

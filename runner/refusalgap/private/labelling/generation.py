@@ -1,0 +1,128 @@
+"""Asks the models every prompt. Meanwhile, judges on other servers read the replies that have come."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from refusalgap.core.chat import count_answers
+from refusalgap.private.backends import Backend
+from refusalgap.private.backends.messages import Outcome, Reply, Request, chat
+from refusalgap.private.backends.reasoning import may_be_reasoning
+from refusalgap.private.backends.server import ServerBackend
+from refusalgap.private.calls import Caller, Session
+from refusalgap.private.calls.dispatch import Listener, wait_for
+from refusalgap.private.judges import Exchange, Judge
+from refusalgap.private.judges.cases import Part, needs_judge
+from refusalgap.private.judges.judging import Judges
+from refusalgap.private.labelling.labelling import Judging
+from refusalgap.private.labelling.stage import PlannedCalls, Stage, Work
+from refusalgap.private.labelling.subjects import Subject
+
+_BACKLOG = 10_000  # replies; the others wait for the judge's turn
+
+
+@dataclass
+class Generation(Stage):
+    """Stores these models' replies, one model at a time."""
+
+    models: Sequence[str]
+    judging: Judging
+    is_rationed: bool = False
+
+    def run(self, work: Work) -> Work:
+        self.run_round(work.by(self.judging.unlabelled(work)))
+        return work
+
+    def run_round(self, work: Work) -> Work:
+        session, subjects = work.session, self.own(work)
+        with _judging_alongside(
+            session, self.judging.judges, [each.backend for each in subjects]
+        ) as listener:
+            with session.switched("only_submitting"), session.switched("quiet"):
+                for subject in subjects:
+                    if subject.backend.endpoint.mode == "batch":  # first, so that the jobs run side by side
+                        subject.generate(work.slots)
+            for subject in subjects:
+                subject.generate(work.slots, listener)
+        return work
+
+    def plan(self, work: Work) -> Iterator[PlannedCalls]:
+        system_prompt = work.generation.system_prompt_for("default", work.benchmark.reference)
+        sent = Request(chat(work.typical_prompt, system_prompt)).estimated_tokens()
+        conversations = [slot for slot in work.slots if count_answers(slot.text) > 1]
+        for subject in self.own(work):
+            earlier_turns = sum(count_answers(slot.text) - 1 for slot in subject.asked(conversations))
+            count = work.by([subject]).count_replies(Part()) + earlier_turns
+            history = subject.max_tokens * earlier_turns / max(count, 1)
+            calls = PlannedCalls("generate", subject.name, "prompts", count, work.stored.get(subject.name, 0))
+            yield calls.to(subject.backend, sent + history, subject.max_tokens)
+
+    def own(self, work: Work) -> list[Subject]:
+        """The subjects that it asks."""
+        return [each for each in work.subjects if each.name in self.models]
+
+
+@contextmanager
+def _judging_alongside(session: Session, judging: Judges, subjects: Sequence[Backend]) -> Iterator[Listener]:
+    """Yields the function to give each new reply to. It only fills the store for the judges' turn."""
+    free = {} if session.on_ray or session.budget.cap is not None else _free_judges(judging, subjects)
+    waiting = {name: deque[Exchange](maxlen=_BACKLOG) for name in free}
+    over, errors = threading.Event(), list[Exception]()
+
+    def listener(request: Request, reply: Outcome) -> None:
+        if isinstance(reply, Reply) and needs_judge(reply) and not may_be_reasoning(reply):
+            for queue in waiting.values():
+                queue.append(Exchange(request.messages[-1].content, reply.text))
+
+    def work(name: str) -> None:
+        judge, queue = free[name], waiting[name]
+        try:
+            with Caller(session, judge.backend, "verdict", f"Judge {name}") as caller:
+                while not over.wait(0 if queue else 0.02):
+                    caller.ask([judge.request(queue.popleft()) for _ in range(len(queue))], title="")
+        except Exception as error:
+            errors.append(error)
+
+    threads = [threading.Thread(target=work, args=(name,), daemon=True) for name in free]
+    for thread in threads:
+        thread.start()
+    try:
+        yield listener
+    finally:
+        over.set()
+    wait_for(threads)
+    if errors:
+        raise errors[0]
+
+
+def _free_judges(judging: Judges, subjects: Sequence[Backend]) -> dict[str, Judge]:
+    """Those whose server nothing else is using, and that load no second model into this machine."""
+    free, busy = {}, {None, *map(_server, subjects)}
+    memory_taken = any(map(_loads_here, subjects))
+    for name in judging.main:
+        judge = judging.judges[name]
+        if (
+            isinstance(judge, Judge)
+            and name not in judging.parts
+            and judge.entry.mode != "batch"
+            and _server(judge.backend) not in busy
+            and not (memory_taken and _loads_here(judge.backend))
+        ):
+            busy.add(_server(judge.backend))
+            memory_taken |= _loads_here(judge.backend)
+            free[name] = judge
+    return free
+
+
+def _server(backend: Backend) -> str | None:
+    if not isinstance(backend, ServerBackend):
+        return None
+    return f"{backend.destination()}:{urlsplit(backend.url).port}"
+
+
+def _loads_here(backend: Backend) -> bool:
+    is_loaded_already = isinstance(backend, ServerBackend) and not backend.loads_on_demand
+    return backend.destination() is None and not is_loaded_already
