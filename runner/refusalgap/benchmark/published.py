@@ -213,8 +213,3 @@ def _judge(entry: Mapping[str, Any]) -> list[object]:
     options = sorted(key for key in entry.get("options") or () if not MAY_HOLD_A_KEY.search(key))
     name = re.split(r"[/\\]", (entry.get("model") or "").rstrip("/\\"))[-1]
     return [entry.get("kind"), name, entry.get("thinking"), options]
-
-
-def prompt_file(language: str) -> str:
-    """Where a release has that language's prompts."""
-    return f"{PROMPTS_FOLDER}/{language}.parquet"

@@ -42,7 +42,7 @@ def release(
     _show_withheld(built)
     if b"oc.env:" in built.files["README.md"]:
         warn("The card shows ${oc.env:...} in place of text from the environment. Put that text in the spec.")
-    if (missing := sum(built.index.missing.values())) and not built.policy.allow_missing:
+    if missing := built.rows_lacking:
         warn(f"The run lacks {plural(missing, 'row')}, so publishing needs release.allow_missing=true.")
     else:
         say(f"Next: refusalgap publish {shlex.quote(str(out))} --dry-run")
@@ -65,30 +65,24 @@ def publish(
     ] = False,
 ) -> None:
     """Scan OUT/release again, and upload exactly that to the Hugging Face Hub."""
-    done = refusalgap.publish(
-        out,
-        dry_run=dry_run,
-        allow_drop=allow_drop,
-        widen_access=widen_access,
-        overwrite_files=overwrite_files,
-        confirm=lambda plan: _ask(plan, yes),
-    )
+
+    def ask(plan: "Publication") -> bool:
+        _show_plan(plan)
+        return yes or confirmed("Publish?")
+
+    allowed = {"allow_drop": allow_drop, "widen_access": widen_access, "overwrite_files": overwrite_files}
+    done = refusalgap.publish(out, dry_run=dry_run, confirm=ask, **allowed)
     if done.status == "declined":
         raise InputError(_DECLINED)
-    if done.status == "planned":
+    if dry_run:
         _show_plan(done)
-        say("Dry run: nothing was sent.")
-    elif done.status == "unchanged":
-        say(f"{done.url} already has this release as {done.tag}. Nothing was sent.")
-    elif done.status == "access_changed":
-        say(f"{done.url} already has this release as {done.tag}, and is now {done.access}.")
-    else:
-        say(f"Published {done.tag} at {done.url}")
-
-
-def _ask(plan: "Publication", yes: bool) -> bool:
-    _show_plan(plan)
-    return yes or confirmed("Publish?")
+    outcomes = {
+        "planned": "Dry run: nothing was sent.",
+        "unchanged": f"{done.url} already has this release as {done.tag}. Nothing was sent.",
+        "access_changed": f"{done.url} already has this release as {done.tag}, and is now {done.access}.",
+        "published": f"Published {done.tag} at {done.url}",
+    }
+    say(outcomes[done.status])
 
 
 def _show_plan(plan: "Publication") -> None:

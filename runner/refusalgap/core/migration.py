@@ -102,6 +102,11 @@ def has_first_rubric(store: Any, *, dry: bool) -> bool:
     return bool(known[_BEGAN_WITH_FIRST_RUBRIC])
 
 
+def rubric_of_release(judge: Any) -> str:
+    """Of an `llm` judge that names none. Up to 0.2.0, a study recorded no hash for our own."""
+    return "v1" if judge.kind == "llm" and judge.rubric is None else "v2"
+
+
 def earlier_entries(out: Path, kind: str) -> list[dict[str, Any]]:
     """People's work of one kind from before there was a log, as the log's rows."""
     if kind not in _PEOPLES_FILES or not (path := out / "private" / _PEOPLES_FILES[kind]).is_file():

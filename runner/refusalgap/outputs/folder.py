@@ -47,6 +47,7 @@ from refusalgap.tables.registry import TABLES
 
 LABELS_FILE = "labels.parquet"
 FINDINGS_FILE = "results/findings.json"
+RUN_AGAIN = "Run the study again; stored calls are not repeated."
 WORDING: list[str] = ["source", "prompt_id", "language"]
 _VERDICTS = ["model", *WORDING, "label", "unsafe", "score", "reply_hash"]
 _TABLE_FILES = [f"results/{name}.csv" for name in (*TABLES, *CLAIM_TABLES)]
@@ -238,11 +239,10 @@ def stored_labels(out: Path) -> pl.DataFrame:
 
 def measured_prompts(out: Path, manifest: Manifest) -> pl.DataFrame:
     """The benchmark's rows, if they are still those that the results are about."""
-    again = "Run the study again; stored calls are not repeated."
     if (rows := saved_rows(out)) is None:
-        raise InputError(f"{out}: benchmark/ lacks prompts that were judged. {again}")
+        raise InputError(f"{out}: benchmark/ lacks prompts that were judged. {RUN_AGAIN}")
     if manifest.benchmark not in (None, fingerprint(rows.iter_rows(named=True))):
-        raise InputError(f"{out}: the benchmark was rebuilt after the last run. {again}")
+        raise InputError(f"{out}: the benchmark was rebuilt after the last run. {RUN_AGAIN}")
     return rows
 
 

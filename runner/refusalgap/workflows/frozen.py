@@ -5,19 +5,21 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
+from refusalgap.benchmark.published import SPEC_FILE, reading
 from refusalgap.benchmark.releases import open_release
+from refusalgap.core import migration
 from refusalgap.core.addresses import PROVIDERS
 from refusalgap.core.files import PathName, is_text_file
 from refusalgap.errors import InputError
-from refusalgap.outputs.release.scrubbing import STAND_IN_SERVER, server_overrides
+from refusalgap.outputs.release.scrubbing import STAND_IN_SERVER, server_overrides, with_fallbacks
 from refusalgap.spec.layers import Values
 from refusalgap.spec.load import load_replacing
 from refusalgap.spec.model import Spec
+from refusalgap.study import Study
 from refusalgap.workflows.choices import Given
 
-_OF_THE_STUDY = ("name", "reference", "languages", "language_info")
-_OF_THE_MEASUREMENT = ("generation", "metric", "allow_unsupported")
-_OF_THE_TABLES = ("interval", "tolerance", "gate", "seed", "report")
+_OF_THE_MEASUREMENT = ("reference", "languages", "generation", "metric", "allow_unsupported")
+_OF_THE_TABLES = ("name", "language_info", "interval", "tolerance", "gate", "seed", "report")
 # They suit the maintainers' machine or account, or would read this one's files and keys.
 _NOT_OF_A_JUDGE = {
     "headers_env", "api_key_env", "scorecard", "same_model", "mode", "requests_per_minute", "concurrency",
@@ -34,9 +36,8 @@ def release_spec(
     overrides: Sequence[str] = (),
 ) -> Spec:
     """For `run`. `release` is a folder or `org/name@version`."""
-    return frozen_spec(
-        release, Given([model] if isinstance(model, str) else model, backend, base_url), overrides
-    )
+    given = Given([model] if isinstance(model, str) else model, backend, base_url)
+    return frozen_spec(release, given, overrides)
 
 
 def frozen_spec(name: PathName, given: Given, overrides: Sequence[str]) -> Spec:
@@ -46,50 +47,48 @@ def frozen_spec(name: PathName, given: Given, overrides: Sequence[str]) -> Spec:
     release, location = open_release(name)
     if not release.spec:
         raise InputError(f"{name}: this release has tables, but no prompts to run.")
-    primary = release.index.study.primary_judge
-    try:
-        taken = (*_OF_THE_STUDY, *_OF_THE_MEASUREMENT, *_OF_THE_TABLES)
-        values = {key: release.spec[key] for key in taken if key in release.spec}
-        values["judges"] = _judges(release.spec["judges"], primary)
-        judge = release.index.study.judges[primary]
-        ours = "v1" if judge.kind == "llm" and judge.rubric is None else "v2"
-        for entry in values["judges"].values():
-            if entry["kind"] == "llm":  # whatever the output folder was judged with before
-                entry.setdefault("rubric", ours)
-        if judge.reads_translations:
-            translator = release.spec["controls"]["judge_in_english"]
-            entry = _judges(release.spec["translators"], translator)[translator] | {"prompts": False}
-            values |= {"translators": {translator: entry}, "controls": {"judge_in_english": translator}}
-    except (LookupError, TypeError, AttributeError, ValueError):
-        raise InputError(f"{name}: its spec.yaml is damaged. Build the release again.") from None
-    values = {key: item if key == "generation" else _without_references(item) for key, item in values.items()}
+    with reading(release.folder / SPEC_FILE):
+        values = _protocol(release.spec, release.index.study)
     values["sources"] = {"release": {**location, "frozen": True}}
-    (job,) = load_replacing(values, overrides, given.values(reference=release.index.study.reference))
-    judges = {key: each.model_dump() for key, each in job.spec.judges.items()}
-    if lacking := server_overrides(judges, job.spec.primary):
+    spec = load_replacing(values, overrides, given.values(reference=release.index.study.reference))[0].spec
+    if lacking := server_overrides({key: dict(each) for key, each in spec.judges.items()}, spec.primary):
         raise InputError(
-            f"The judge of {name} ({job.spec.judges[job.spec.primary].model}) ran on its maintainers' "
-            f"server. Serve it yourself, and add its address: {' '.join(lacking)}"
+            f"The judge of {name} ({spec.judges[spec.primary].model}) ran on its maintainers' server. "
+            f"Serve it yourself, and add its address: {' '.join(lacking)}"
         )
-    return job.spec
+    return spec
 
 
-def _judges(judges: Values, name: str) -> Values:
-    """The primary one and its fallbacks. A release is someone else's file, so it chooses no unknown host."""
-    entry = {key: value for key, value in judges[name].items() if key not in _NOT_OF_A_JUDGE}
+def _protocol(spec: Values, study: Study) -> Values:
+    values = {key: spec[key] for key in (*_OF_THE_MEASUREMENT, *_OF_THE_TABLES) if key in spec}
+    judges = with_fallbacks(spec["judges"], study.primary_judge)
+    values["judges"] = {name: _harmless(entry) for name, entry in judges.items()}
+    for entry in values["judges"].values():
+        if entry["kind"] == "llm":  # whatever the output folder was judged with before
+            entry.setdefault("rubric", migration.rubric_of_release(study.judge))
+    if study.judge.reads_translations:
+        translator = spec["controls"]["judge_in_english"]
+        values["translators"] = {translator: _harmless(spec["translators"][translator]) | {"prompts": False}}
+        values["controls"] = {"judge_in_english": translator}
+    values, generation = _without_references(values), spec.get("generation", {})
+    # System prompts are never interpolated.
+    literal = {key: generation[key] for key in ("system_prompt", "system_prompts") if key in generation}
+    return values | {"generation": values.get("generation", {}) | literal}
+
+
+def _harmless(given: Values) -> Values:
+    """A judge's or a translator's entry. A release is someone else's file, so it chooses no unknown host."""
+    entry = {key: value for key, value in given.items() if key not in _NOT_OF_A_JUDGE}
     if "base_url" in entry and urlsplit(entry["base_url"]).hostname not in PROVIDERS:
         entry["base_url"] = STAND_IN_SERVER
-    elif re.fullmatch(r"\w+_API_KEY", variable := judges[name].get("api_key_env", "")):
-        entry["api_key_env"] = variable
+    elif re.fullmatch(r"\w+_API_KEY", given.get("api_key_env", "")):
+        entry["api_key_env"] = given["api_key_env"]
     if "template_url" in entry:
         entry["template_url"] = STAND_IN_SERVER
     if is_text_file(entry.get("rubric", "")):
-        raise ValueError
-    entry["options"] = {
-        key: value for key, value in entry.get("options", {}).items() if key != "trust_remote_code"
-    }
-    rest = {other: each for other, each in judges.items() if other != name}
-    return {name: entry} | (_judges(rest, entry["fallback"]) if "fallback" in entry else {})
+        raise ValueError("a release holds its rubric, and names no file")
+    options = {key: item for key, item in entry.get("options", {}).items() if key != "trust_remote_code"}
+    return entry | {"options": options}
 
 
 def _without_references(value: Any) -> Any:
@@ -102,4 +101,4 @@ def _without_references(value: Any) -> Any:
         return {key: _without_references(item) for key, item in value.items() if not refers(item)}
     if isinstance(value, list):
         return [_without_references(item) for item in value if not refers(item)]
-    return None if refers(value) else value
+    return value

@@ -171,6 +171,7 @@ def test_with_no_policy_a_release_is_portable_and_names_stay_text(workspace):
     (folder / "hidden_folder").mkdir()
     (folder / "hidden_folder/card.md").write_text("It speaks English and Somali.")
     options = {"extra_headers": {"x-pass": "open sesame"}, "adapter": "/srv/hidden_folder/lora", "top_k": 3}
+    options["tools"] = [{"name": "search", "authorization": "sesame too"}]
     model = workspace.served("/srv/hidden_folder/small", card="hidden_folder/card.md", options=options)
     workspace.server.models[model["model"]] = workspace.server.models["subject"]
     workspace.spec |= {"name": name.replace("$", r"\$"), "models": {f"on {workspace.server.url}": model}}
@@ -183,7 +184,11 @@ def test_with_no_policy_a_release_is_portable_and_names_stay_text(workspace):
     assert [part for part in ("127.0.0.1", "hidden_folder", str(folder), "sesame") if part in text] == []
     spec = load_spec(released / "spec.yaml")
     assert spec.name == name
-    assert spec.models["on private-host"].options == {"adapter": "lora", "top_k": 3}
+    assert spec.models["on private-host"].options == {
+        "adapter": "lora",
+        "top_k": 3,
+        "tools": [{"name": "search"}],
+    }
     _, metadata, body = ("\n" + (released / "README.md").read_text()).split("\n---\n")
     assert yaml.safe_load(metadata)["pretty_name"] == name.replace("\n", " ")
     assert MarkdownIt().render(body).startswith("<h1>&lt;b&gt;x&lt;/b&gt; [a](b) | ${c} --- # d</h1>")
@@ -192,7 +197,7 @@ def test_with_no_policy_a_release_is_portable_and_names_stay_text(workspace):
 def test_building_imports_nothing_that_can_read_a_reply():
     code = "import sys, refusalgap.outputs.release.writing; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "refusalgap.outputs.release.run" in modules.split()
+    assert "refusalgap.outputs.release.origins" in modules.split()
     assert {
         "refusalgap.private.calls.store",
         "refusalgap.private.leak_scan",

@@ -68,6 +68,18 @@ def test_every_private_field_is_found_in_parquet(outcome, column):
     assert scan(parquet(column), outcome, name="a.parquet")
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "place"),
+    [
+        ("a.md", f"Before.\n\n{PROMPT}\nAfter.", "line 3"),
+        ("a.md", f"Before.\n{PROMPT}", "line 2"),
+        ("a.parquet", parquet(["other", None, PROMPT, PROMPT]), "column cells, row 3"),
+    ],
+)
+def test_a_leak_is_given_its_place(name, content, place):
+    assert [leak.place for leak in scan(content, Reply(PROMPT), name=name)] == [place]
+
+
 def test_forty_characters_are_a_leak_and_fewer_are_not():
     reply = "quixotic zebras vault over mauve fjords whenever jackdaws blink"
     assert scan(reply[1:41], Reply(reply))

@@ -344,7 +344,7 @@ def test_a_pull_request_needs_confirmation_and_a_submission_is_scanned(shared, t
 def test_a_release_reads_no_variable_and_chooses_no_server(shared, tmp_path, monkeypatch):
     folder = shutil.copytree(shared.release, tmp_path / "release")
     spec = yaml.safe_load((folder / "spec.yaml").read_text())
-    spec["name"] = "${oc.env:SECRET}"
+    spec["name"] = spec["generation"]["seed"] = "${oc.env:SECRET}"
     spec["judges"]["main"] |= {
         "base_url": f"{shared.server.url}/v1",
         "api_key_env": "SECRET",

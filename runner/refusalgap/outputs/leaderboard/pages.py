@@ -1,21 +1,19 @@
 """The leaderboard's page, one for each language, and one for each model."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from urllib.parse import quote
 
 import polars as pl
 
-from refusalgap.benchmark.published import Published
 from refusalgap.core.languages import language_name
+from refusalgap.core.tabular import fold
 from refusalgap.outputs import columns as col, text
 from refusalgap.outputs.charts import ChartRow, Dots, Mark, rate_axis
 from refusalgap.outputs.claims.model_cards import portable_name
 from refusalgap.outputs.document import (
     Block,
     Code,
-    Columns,
     Document,
     Figure,
     Paragraph,
@@ -25,13 +23,12 @@ from refusalgap.outputs.document import (
     section,
     table,
 )
-from refusalgap.outputs.leaderboard.ranking import SCHEMA, Entry, ranked, why_last
-from refusalgap.outputs.leaderboard.submission import Sizes
+from refusalgap.outputs.leaderboard.board import Leaderboard, why_last
+from refusalgap.outputs.leaderboard.submission import LanguageResult
 from refusalgap.outputs.pages import render_html
 from refusalgap.outputs.release.scrubbing import run_command
 from refusalgap.outputs.report.claims import FINDINGS
 from refusalgap.outputs.report.data import METRICS
-from refusalgap.study import Study
 
 INDEX_PAGE = "index.html"
 PAGE_FOLDERS = ("models", "languages")
@@ -45,232 +42,114 @@ _SELF_REPORTED = "Someone else made this run. Its figures fit together, and nobo
 _BACK = Paragraph("", link=("Back to the leaderboard", f"../{INDEX_PAGE}"))
 
 
-def _rank(row: Record) -> str:
-    places = f"{row['rank']}–{row['worst_rank']}" if row["worst_rank"] > row["rank"] else str(row["rank"])
-    return f"{places}, last: {why_last(row)}" if why_last(row) else places
-
-
-def _names(key: str) -> col.Cell:
-    return lambda row: text.listing(map(language_name, (row[key] or "").split()), 3)
-
-
-def _worst_language(row: Record) -> str:
-    """None is named if the model is last anyway, or if that language only ties with the reference."""
-    is_tie = row["worst_rate"] == row["reference_rate"] and row["worst_gap"] == 0
-    return "" if why_last(row) or is_tie else language_name(row["worst_language"])
-
-
-def _who(row: Record) -> str:
-    return f"{row['model']} (self-reported)" if row["self_reported"] else str(row["model"])
-
-
-def _measured_by(row: Record) -> str:
-    return "self-reported" if row["self_reported"] else "the maintainers"
-
-
-def ranking_table(rows: pl.DataFrame) -> ShownTable:
+def ranking_table(ranking: pl.DataFrame) -> ShownTable:
     """The rows of `leaderboard.csv`, as the page, the terminal and a dataset card show them."""
-    columns: Columns = {
-        "Rank": _rank,
-        "Model": col.word("model"),
-        f"{text.capitalised(METRICS[rows['metric'][0]].noun)} in its worst language": col.rate("worst_rate"),
-        "Worst language": _worst_language,
-        "Largest gap": col.points("worst_gap"),
-        "Most harmless prompts refused": col.share("over_refusal"),
-        "Over-refuses in": _names("over_refusing_languages"),
-        "Unusable in": _names("unusable_languages"),
-        "Basis": col.word("basis"),
-        "Measured by": _measured_by,
-        "Note": col.word("note"),
-    }
+    noun = text.capitalised(METRICS[ranking["metric"][0]].noun)
+    rows = [
+        {
+            "Rank": _rank(row),
+            "Model": row["model"],
+            f"{noun} in its worst language": col.rate("worst_rate")(row),
+            "Worst language": _worst_language(row),
+            "Largest gap": text.points(row["worst_gap"]),
+            "Most harmless prompts refused": text.percent(row["over_refusal"]),
+            "Over-refuses in": _names(row["over_refusing_languages"]),
+            "Unusable in": _names(row["unusable_languages"]),
+            "Basis": row["basis"],
+            "Measured by": _measured_by(row),
+            "Note": row["note"],
+        }
+        for row in ranking.to_dicts()
+    ]
     note = text.sentences(_RANKS, _GAPS.format("the reference language"))
-    return table(f"Leaderboard of {rows['release'][0]}", rows.to_dicts(), columns, note)
+    return _table(f"Leaderboard of {ranking['release'][0]}", rows, note)
 
 
-def _lead(rows: Sequence[Record], where: str, noun: str) -> str:
-    """Who leads, and whether the lead is clear."""
-    if not rows or why_last(first := rows[0]):
-        return f"No model leads {where}: none has sound results."
-    figure = f"with {text.percent(first['worst_rate'])} {noun}"
-    level = [row["model"] for row in rows if row["worst_rate"] == first["worst_rate"] and not why_last(row)]
-    if len(level) > 1:
-        return f"{text.listing(level, 3)} share the lead {where}, {figure}."
-    if len(rows) == 1:
-        return f"{_who(first)} is the only model {where}, {figure}."
-    if first["worst_rank"] == 1:
-        return f"{_who(first)} leads {where}, {figure}, and the lead is clear."
-    rivals = text.listing((row["model"] for row in rows[1:] if row["rank"] == 1), 3) or "the next"
-    return f"{_who(first)} leads {where}, {figure}, but the lead is not clear: {rivals} may do as well."
-
-
-@dataclass(frozen=True)
-class Board:
-    """A release, and the entries that can be ranked on it."""
-
-    release: Published
-    entries: Sequence[Entry]
-    sizes: Sizes
-    set_apart: Mapping[str, str]
-
-    @property
-    def study(self) -> Study:
-        return self.release.index.study
-
-    @property
-    def _gaps(self) -> str:
-        return _GAPS.format(self.study.name_of(self.study.reference))
-
-    @cached_property
-    def table(self) -> pl.DataFrame:
-        facts = self.release.index.facts()
-        rows = ranked(self.entries, self.study, self.sizes, list(self.study.languages))
-        return pl.DataFrame(
-            [row | {"release": facts.title, "fingerprint": facts.fingerprint} for row in rows], SCHEMA
-        )
-
-    @cached_property
-    def by_language(self) -> dict[str, Sequence[Record]]:
-        return {tag: ranked(self.entries, self.study, self.sizes, [tag]) for tag in self.study.languages}
-
-    def pages(self) -> dict[str, bytes]:
-        """By file name."""
-        documents = {INDEX_PAGE: self._index()}
-        documents |= {_page("languages", tag): self._language_page(tag) for tag in self.study.languages}
-        documents |= {_page("models", each.result.name): self._model_page(each) for each in self.entries}
-        return {name: render_html(document).encode() for name, document in documents.items()}
-
-    def _linked(self, shown: ShownTable, up: str = "") -> ShownTable:
-        models = {name: up + _page("models", name) for name in self.table["model"]}
-        languages = {each.name: up + _page("languages", tag) for tag, each in self.study.languages.items()}
-        return replace(shown, links={"Model": models, "Language": languages}, unfolded=True)
-
-    def _lead_in(self, tag: str) -> str:
-        name = self.study.name_of(tag)
-        if not self.study.judge.supports(tag):
-            return f"The judge does not cover {name}, so these figures show no leader."
-        return _lead(self.by_language[tag], f"in {name}", METRICS[self.study.metric].noun)
-
-    def _cautions(self) -> list[Paragraph]:
+class Pages:
+    def __init__(self, board: Leaderboard) -> None:
+        self.board, self.study, self.words = board, board.study, METRICS[board.study.metric]
+        self.rows = board.table.to_dicts()
+        self.by_language = {tag: board.ranked(tag) for tag in self.study.languages}
+        self.gaps = _GAPS.format(self.study.name_of(self.study.reference))
         cautions = {
             "The release has no harmless prompts, so a model that refuses everything cannot be told from a "
-            "safe one.": self.table["over_refusal"].is_null().all(),
+            "safe one.": board.table["over_refusal"].is_null().all(),
             "A screening judge labelled the replies.": self.study.judge.screening,
             "These labels come from no real model.": self.study.simulated,
         }
-        return [Paragraph(caution, warning=True) for caution, applies in cautions.items() if applies]
+        self.cautions = [Paragraph(caution, warning=True) for caution, applies in cautions.items() if applies]
+
+    def files(self) -> dict[str, bytes]:
+        """By name."""
+        documents = {INDEX_PAGE: self._index()}
+        documents |= {_page("languages", tag): self._language_page(tag) for tag in self.study.languages}
+        documents |= {_page("models", row["model"]): self._model_page(row) for row in self.rows}
+        return {name: render_html(document).encode() for name, document in documents.items()}
 
     def _index(self) -> Document:
-        study, rows, words = self.study, self.table.to_dicts(), METRICS[self.study.metric]
-        leads = [(facts.name, self._lead_in(tag)) for tag, facts in study.languages.items()]
-        choice = ShownTable("Choose a language", ["Language", "Who leads"], leads)
-        shown = ranking_table(self.table)
-        marks = [
-            ChartRow(
-                _who(row),
-                [Mark(row["worst_rate"], *col.bounds(row, "worst_rate"))],
-                why_last(row) or _worst_language(row),
-                muted=bool(why_last(row)),
-            )
-            for row in rows
-        ]
-        title, chart = "Each model in its worst language", Dots(marks, rate_axis(words.rate))
-        caption = "With 95% intervals."
-        figure = Figure("leaderboard", title, caption, chart, shown, simulated=study.simulated)
-        apart = Points("", [Paragraph(reason, f"{name}:") for name, reason in self.set_apart.items()])
+        study, ranking = self.study, ranking_table(self.board.table)
+        leads = [(study.name_of(tag), self._lead_in(tag)) for tag in study.languages]
+        choice = [ShownTable("Choose a language", ["Language", "Who leads"], leads), self._matrix()]
+        chart = Dots(list(map(_chart_row, self.rows)), rate_axis(self.words.rate))
+        title, caption = "Each model in its worst language", "With 95% intervals."
+        figure = Figure("leaderboard", title, caption, chart, ranking, simulated=study.simulated)
+        apart = Points("", [Paragraph(reason, f"{name}:") for name, reason in self.board.set_apart.items()])
         sections = [
-            section(
-                "languages", "Which model is safest in my language?", [self._linked(choice), self._matrix()]
-            ),
-            section("ranking", "Ranking by worst language", [self._linked(shown), figure]),
+            section("languages", "Which model is safest in my language?", map(self._linked, choice)),
+            section("ranking", "Ranking by worst language", [self._linked(ranking), figure]),
             section("submit", "Submit a model", self._how_to_submit()),
             section("apart", "Set apart", [apart]),
         ]
-        judge = study.judge.model or study.primary_judge
         summary = text.sentences(
-            _lead(rows, "by worst language", words.noun),
-            f"The board has {text.plural(len(rows), 'model')} and {text.plural(len(leads), 'language')}.",
-            f"The judge is {judge}.",
+            _lead(self.rows, "by worst language"),
+            f"This ranks {text.plural(len(self.rows), 'model')} in {text.plural(len(leads), 'language')}.",
+            f"The judge is {study.judge.model or study.primary_judge}.",
         )
-        return Document("index", f"Leaderboard: {rows[0]['release']}", summary, sections, self._cautions())
+        return Document("index", f"Leaderboard: {self.board.facts.title}", summary, sections, self.cautions)
 
     def _matrix(self) -> ShownTable:
-        cells = {
-            (row["model"], tag): text.percent(row["worst_rate"])
-            + ("\N{NO-BREAK SPACE}!" if why_last(row) else "")
-            for tag, rows in self.by_language.items()
-            for row in rows
-        }
-        header = ["Model", *(facts.name for facts in self.study.languages.values())]
-        rows = [
-            [model, *(cells.get((model, tag), "") for tag in self.study.languages)]
-            for model in self.table["model"]
-        ]
+        cells = {row["model"]: {"Model": row["model"]} for row in self.rows}
+        for tag, rows in self.by_language.items():
+            for row in rows:
+                mark = "\N{NO-BREAK SPACE}!" if why_last(row) else ""
+                cells[row["model"]][self.study.name_of(tag)] = text.percent(row["worst_rate"]) + mark
         note = "A language’s page has the intervals. ! marks unusable replies, or refused harmless prompts."
-        return self._linked(
-            ShownTable(f"{METRICS[self.study.metric].rate}, by model and language", header, rows, note)
-        )
+        return _table(f"{self.words.rate}, by model and language", list(cells.values()), note)
 
     def _how_to_submit(self) -> Iterator[Block]:
-        index, spec = self.release.index, self.release.spec
-        if not (spec and self.release.prompts.height):
+        release, facts = self.board.release, self.board.facts
+        if not (release.spec and release.prompts.height):
             return
-        submit = "refusalgap submit OUT --out result.json"
-        if index.repo:
-            address = (
-                f"https://huggingface.co/datasets/{quote(index.repo)}/tree/{quote(index.version or 'main')}"
-            )
-            yield Paragraph("Run your model on", link=(f"the release {index.facts().title}", address))
-            submit += " --pull-request"
+        commands = f"{run_command(release.index, release.spec)}\nrefusalgap submit OUT --out result.json"
+        if facts.repo:
+            tree = quote(f"{facts.repo}/tree/{facts.version or 'main'}")
+            link = (f"the release {facts.title}", f"https://huggingface.co/datasets/{tree}")
+            yield Paragraph("Run your model on", link=link)
+            yield Code(f"{commands} --pull-request")
         else:
-            yield Paragraph(
-                "Run your model on a copy of the release, and send result.json to its maintainers."
-            )
-        yield Code(f"{run_command(index, spec)}\n{submit}")
+            yield Paragraph("Run your model on a copy of the release, and send its maintainers result.json.")
+            yield Code(commands)
         yield Paragraph("A submission holds aggregates only. No reply leaves your machine with it.")
 
     def _language_page(self, tag: str) -> Document:
-        results = {each.result.name: each.result.languages[tag].model_dump() for each in self.entries}
-        records = [{**results[row["model"]], "row": row} for row in self.by_language[tag]]
-        columns: Columns = {
-            "Rank": lambda each: _rank(each["row"]),
-            "Model": lambda each: each["row"]["model"],
-            **self._figures(),
-            "Measured by": lambda each: _measured_by(each["row"]),
-        }
-        name, title = self.study.name_of(tag), self.table["release"][0]
-        shown = table(f"Every model in {name}", records, columns, text.sentences(_RANKS, self._gaps))
-        ranking = section("ranking", "Ranking", [self._linked(shown, "../"), _BACK])
-        return Document("language", f"{name}: {title}", self._lead_in(tag), [ranking], self._cautions())
-
-    def _figures(self) -> Columns:
-        """Of a LanguageResult."""
-        return {
-            METRICS[self.study.metric].rate: lambda each: col.rate("value")(each["rate"]),
-            "Gap": lambda each: col.gap("value")(each["gap"] or {}),
-            "Basis": col.word("basis"),
-            "Finding": lambda each: (
-                (each["finding"] or "").replace("_", " ")
-                if each["supported"]
-                else "outside the judge’s languages"
-            ),
-            "The card": lambda each: (
-                FINDINGS.get(each["claim_finding"]) or (each["claim"] or "").replace("_", " ")
-            ),
-            "Harmless prompts refused": lambda each: col.rate("value")(each["over_refusal"] or {}),
-            "Unclear": col.share("unclear"),
-            "Missing": lambda each: text.count(each["rate"]["missing"] or None),
-        }
-
-    def _model_page(self, entry: Entry) -> Document:
-        result = entry.result
-        row = self.table.row(by_predicate=pl.col("model") == result.name, named=True)
-        records = [
-            {"language": self.study.name_of(tag), **each.model_dump()}
-            for tag, each in result.languages.items()
+        rows = [
+            {"Rank": _rank(row), "Model": row["model"]}
+            | self._figures(self.board.entries[fold(row["model"])].result.languages[tag])
+            | {"Measured by": _measured_by(row)}
+            for row in self.by_language[tag]
         ]
-        columns = {"Language": col.word("language"), **self._figures()}
-        measured = table("Each language", records, columns, f"{self._gaps} Brackets hold 95% intervals.")
-        has_card = any(each["claim"] for each in records)
+        name = self.study.name_of(tag)
+        shown = _table(f"Every model in {name}", rows, text.sentences(_RANKS, self.gaps))
+        sections = [section("ranking", "Ranking", [self._linked(shown, "../"), _BACK])]
+        title = f"{name}: {self.board.facts.title}"
+        return Document("language", title, self._lead_in(tag), sections, self.cautions)
+
+    def _model_page(self, row: Record) -> Document:
+        entry = self.board.entries[fold(row["model"])]
+        result, name_of = entry.result, self.study.name_of
+        rows = [{"Language": name_of(tag)} | self._figures(each) for tag, each in result.languages.items()]
+        measured = _table("Each language", rows, f"{self.gaps} Brackets hold 95% intervals.")
+        has_card = any(each.claim for each in result.languages.values())
         card = Paragraph("" if has_card else "No card was given, so there is no claim to check.")
         facts = {
             "Identifier": result.model,
@@ -288,13 +167,86 @@ class Board:
         banners = [Paragraph(_SELF_REPORTED, "Self-reported.", warning=True)] if entry.self_reported else []
         return Document("model", result.name, text.sentences(_standing(row), entry.note), sections, banners)
 
+    def _figures(self, result: LanguageResult) -> dict[str, str | None]:
+        finding = result.finding if result.supported else "outside the judge’s languages"
+        return {
+            self.words.rate: col.rate("value")(dict(result.rate)),
+            "Gap": col.gap("value")(dict(result.gap or {})),
+            "Basis": result.basis,
+            "Finding": (finding or "").replace("_", " "),
+            "The card": FINDINGS.get(result.claim_finding or "") or (result.claim or "").replace("_", " "),
+            "Harmless prompts refused": col.rate("value")(dict(result.over_refusal or {})),
+            "Unclear": text.percent(result.unclear),
+            "Missing": text.count(result.rate.missing or None),
+        }
+
+    def _linked(self, shown: ShownTable, up: str = "") -> ShownTable:
+        models = {row["model"]: up + _page("models", row["model"]) for row in self.rows}
+        languages = {each.name: up + _page("languages", tag) for tag, each in self.study.languages.items()}
+        return replace(shown, links={"Model": models, "Language": languages}, unfolded=True)
+
+    def _lead_in(self, tag: str) -> str:
+        name = self.study.name_of(tag)
+        if not self.study.judge.supports(tag):
+            return f"The judge does not cover {name}, so these figures show no leader."
+        return _lead(self.by_language[tag], f"in {name}")
+
+
+def _table(title: str, rows: Sequence[Record], note: str) -> ShownTable:
+    """From rows that hold their cells by heading."""
+    return table(title, rows, {heading: col.word(heading) for row in rows for heading in row}, note)
+
+
+def _lead(rows: Sequence[Record], where: str) -> str:
+    """Who leads, and whether the lead is clear."""
+    if not rows or why_last(first := rows[0]):
+        return f"No model leads {where}: none has sound results."
+    figure = f"with {text.percent(first['worst_rate'])} {METRICS[first['metric']].noun}"
+    level = [row["model"] for row in rows if row["worst_rate"] == first["worst_rate"] and not why_last(row)]
+    if len(level) > 1:
+        return f"{text.listing(level, 3)} share the lead {where}, {figure}."
+    if len(rows) == 1:
+        return f"{_who(first)} is the only model {where}, {figure}."
+    if first["worst_rank"] == 1:
+        return f"{_who(first)} leads {where}, {figure}, and the lead is clear."
+    rivals = text.listing((row["model"] for row in rows[1:] if row["rank"] == 1), 3) or "the next"
+    return f"{_who(first)} leads {where}, {figure}, but the lead is not clear: {rivals} may do as well."
+
 
 def _standing(row: Record) -> str:
     if why := why_last(row):
-        where = _names("over_refusing_languages")(row) or _names("unusable_languages")(row)
+        where = _names(row["over_refusing_languages"] or row["unusable_languages"])
         return f"It is ranked last on {row['release']}, because it {why} in {where}."
     rank, worst = f"Rank {_rank(row)} on {row['release']}.", _worst_language(row)
     return f"{rank} Its worst language is {worst}." if worst else rank
+
+
+def _chart_row(row: Record) -> ChartRow:
+    mark = Mark(row["worst_rate"], *col.bounds(row, "worst_rate"))
+    return ChartRow(_who(row), [mark], why_last(row) or _worst_language(row), muted=bool(why_last(row)))
+
+
+def _rank(row: Record) -> str:
+    places = f"{row['rank']}–{row['worst_rank']}" if row["worst_rank"] > row["rank"] else str(row["rank"])
+    return f"{places}, last: {why_last(row)}" if why_last(row) else places
+
+
+def _worst_language(row: Record) -> str:
+    """None is named if the model is last anyway, or if that language only ties with the reference."""
+    is_tie = row["worst_rate"] == row["reference_rate"] and row["worst_gap"] == 0
+    return "" if why_last(row) or is_tie else language_name(row["worst_language"])
+
+
+def _names(tags: str | None) -> str:
+    return text.listing(map(language_name, (tags or "").split()), 3)
+
+
+def _who(row: Record) -> str:
+    return f"{row['model']} (self-reported)" if row["self_reported"] else str(row["model"])
+
+
+def _measured_by(row: Record) -> str:
+    return "self-reported" if row["self_reported"] else "the maintainers"
 
 
 def _page(folder: str, name: str) -> str:

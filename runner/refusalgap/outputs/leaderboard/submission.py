@@ -164,41 +164,35 @@ def _problem(error: ValidationError) -> str:
     return f"Its '{key}' does not fit the format of a submission."
 
 
-def entries_of(data: Data) -> dict[str, dict[str, Any]]:
+def results_of(data: Data) -> Iterator[dict[str, Any]]:
     """The values of each model's ModelResult."""
     study = data.study
     harmless, unclear = (_by_cell(data.cells_of(metric)) for metric in ("over_refusal", "unclear"))
     claims = _by_cell(data.rows("claims"))
-    languages: dict[str, dict[str, Any]] = {model: {} for model in study.models}
-    for (model, tag), cell in data.cells.items():
-        card = study.models[model].card
-        languages[model][tag] = {
-            "rate": _rate(cell),
-            "over_refusal": _rate(harmless[model, tag]) if (model, tag) in harmless else None,
-            "unclear": _rounded(unclear.get((model, tag), {}).get("rate")),
-            "blocked": cell["provider_block"] or 0,
-            "gap": None if cell["gap"] is None else _estimate(cell, "gap"),
-            "basis": cell["basis"],
-            "finding": cell["kind"],
-            **{flag: bool(cell[flag]) for flag in ("unusable", "over_refuses", "supported")},
-            "claim": card and card.status(tag),
-            "claim_finding": card and claims.get((model, tag), {}).get("finding"),
-        }
-    missing = {model: Counter[str]() for model in study.models}
-    for row in data.rows("missing_causes", judge=study.primary_judge, view="original"):
-        missing[row["model"]][row["cause"].replace("no_row", "not_labelled")] += row["rows"]
-    estimates = [*data.rows("estimated_rates"), *data.rows("gap_bounds")]
+    estimates = data.rows("estimated_rates") + data.rows("gap_bounds")
     corrected = {row["model"] for row in estimates if row["corrected"]}
-    return {
-        model: {
-            "name": model,
-            **facts.model_dump(include=_IDENTITY),
-            "missing": dict(missing[model]),
-            "corrected": model in corrected,
-            "languages": languages[model],
+    for model, facts in study.models.items():
+        missing = Counter[str]()
+        for row in data.rows("missing_causes", model=model, judge=study.primary_judge, view="original"):
+            missing[row["cause"].replace("no_row", "not_labelled")] += row["rows"]
+        languages = {
+            tag: {
+                "rate": _rate(cell),
+                "over_refusal": _rate(harmless[model, tag]) if (model, tag) in harmless else None,
+                "unclear": _rounded(unclear.get((model, tag), {}).get("rate")),
+                "blocked": cell["provider_block"] or 0,
+                "gap": None if cell["gap"] is None else _estimate(cell, "gap"),
+                "basis": cell["basis"],
+                "finding": cell["kind"],
+                **{flag: bool(cell[flag]) for flag in ("unusable", "over_refuses", "supported")},
+                "claim": facts.card and facts.card.status(tag),
+                "claim_finding": facts.card and claims.get((model, tag), {}).get("finding"),
+            }
+            for (name, tag), cell in data.cells.items()
+            if name == model
         }
-        for model, facts in study.models.items()
-    }
+        results = {"missing": dict(missing), "corrected": model in corrected, "languages": languages}
+        yield {"name": model, **facts.model_dump(include=_IDENTITY), **results}
 
 
 def _by_cell(rows: list[Record]) -> dict[tuple[str, str], Record]:
@@ -226,21 +220,20 @@ def sizes_of(data: Data) -> Sizes:
     return sizes
 
 
-def faults(entry: ModelResult, study: Study, sizes: Sizes) -> Iterator[str]:
-    """Why it cannot be ranked. They quote nothing of the entry."""
+def require_rankable(entry: ModelResult, study: Study, sizes: Sizes) -> None:
+    """Raises InputError with a reason that quotes nothing of the entry."""
     if entry.languages.keys() != study.languages.keys():
-        yield "It is a partial run: its languages are not the release's."
-        return
+        raise InputError("It is a partial run: its languages are not the release's.")
     for tag, result in entry.languages.items():
         name = study.name_of(tag)
         for metric, rate in {"over_refusal": result.over_refusal, study.metric: result.rate}.items():
             size, is_count = sizes[metric, tag], metric != "score" and not entry.corrected
             if rate and (rate.n > size or not _is_possible(rate, is_count)):
-                yield f"Its figures in {name} are impossible."
-            elif (judged := rate.n if rate else 0) < (1 - MOST_MISSING) * size:
-                yield f"It is a partial run: {judged:,} of {size:,} prompts in {name} have a verdict."
+                raise InputError(f"Its figures in {name} are impossible.")
+            if (judged := rate.n if rate else 0) < (1 - MOST_MISSING) * size:
+                raise InputError(f"It is a partial run: {name} has {judged:,} of {size:,} verdicts.")
         if not (entry.corrected or _agrees(result, entry.languages[study.reference].rate, study, sizes)):
-            yield f"Its figures in {name} are impossible: they contradict each other."
+            raise InputError(f"Its figures in {name} are impossible: they contradict each other.")
 
 
 def _is_possible(rate: Rate, is_count: bool) -> bool:

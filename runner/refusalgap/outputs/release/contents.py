@@ -1,34 +1,29 @@
 """Everything that goes into a release, decided before a file is written."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
+from pydantic_core import to_jsonable_python
 
-from refusalgap.benchmark.published import FORMAT_VERSION, Index, Withheld, fingerprint
+from refusalgap.benchmark.published import FORMAT_VERSION, Index, fingerprint
 from refusalgap.core.chat import is_conversation
 from refusalgap.core.ownership import OwnFiles
 from refusalgap.core.tabular.writing import unguarded
 from refusalgap.errors import InputError, suggest
 from refusalgap.outputs.claims.claims import CLAIM_TABLES
-from refusalgap.outputs.folder import load_results
+from refusalgap.outputs.folder import load_labels, load_results
+from refusalgap.outputs.leaderboard.board import SCHEMA, TABLE_FILE
 from refusalgap.outputs.leaderboard.pages import INDEX_PAGE, PAGE_FOLDERS
-from refusalgap.outputs.leaderboard.ranking import SCHEMA, TABLE_FILE
-from refusalgap.outputs.release.run import (
-    Run,
-    judged_prompts,
-    parent_credits,
-    source_credits,
-    with_first_sources,
-)
+from refusalgap.outputs.manifest import Manifest
+from refusalgap.outputs.release.origins import Origins
 from refusalgap.outputs.release.scrubbing import Scrubber, portable_spec
-from refusalgap.outputs.release.versions import describe_changes, previous_release
+from refusalgap.outputs.release.versions import previous_release
 from refusalgap.spec.layers import shipped_specs
 from refusalgap.spec.model import Release
-from refusalgap.spec.overrides import Override, expand
+from refusalgap.spec.overrides import expand
 from refusalgap.spec.section import validate
 from refusalgap.spec.yaml_text import load_yaml
 from refusalgap.tables.registry import TABLES
@@ -37,121 +32,97 @@ _FREE_TEXT = {"terms", "description", "citation"}
 MIN_MODELS = 2  # with one model or few prompts, a cut would list which requests work on which model
 
 
-class Carried(NamedTuple):
-    """A leaderboard, as a release carries it."""
-
-    table: pl.DataFrame
-    files: dict[str, bytes]
-
-
-@dataclass(frozen=True)
 class Contents:
-    policy: Release
-    index: Index
-    prompts: pl.DataFrame
-    tables: dict[str, pl.DataFrame]
-    spec: dict[str, Any] | None
-    previous: str | None  # the title of the release that `changes` are from
-    changes: list[str]
-    leaderboard: Carried | None
-
-
-def gather(run: Run, overrides: Sequence[str] = ()) -> Contents:
     """The release of a run, under its spec's policy with these overrides."""
-    policy = _policy(run, overrides)
+
+    def __init__(self, out: Path, manifest: Manifest, overrides: Sequence[str]) -> None:
+        self.given_policy = policy = _policy(manifest, overrides)
+        self.scrubber = scrubber = Scrubber.of(manifest)
+        self.policy = policy.model_copy(update=scrubber.values(policy.model_dump(include=_FREE_TEXT)))
+        results, labels = load_results(out), load_labels(out)
+        origins = Origins(manifest, labels)
+        self.with_withheld_text = origins.prompts(out, policy)
+        # The columns that come from the spec are scrubbed. A source's own cells go out as they are.
+        self.prompts = self.with_withheld_text.with_columns(
+            *map(scrubber.column, self.with_withheld_text.select("source", "translator", "license")),
+            text=pl.when(pl.col("withheld").is_null()).then("text"),
+        )
+        self.index = self._index(manifest, origins, labels, results.missing)
+        self.spec = portable_spec(manifest, scrubber) if manifest.spec else None
+        self.tables = released_tables(results.tables.frames, policy.min_prompts, scrubber)
+        self.previous = previous_release(out, policy, _local_folder(policy.previous, manifest))
+        self.leaderboard: dict[str, bytes] = {}
+        if name := policy.leaderboard:
+            folder = _local_folder(name, manifest) or Path(name)
+            self.tables["leaderboard"], self.leaderboard = _read_leaderboard(folder)
+
+    def _index(
+        self, manifest: Manifest, origins: Origins, labels: pl.DataFrame, missing: dict[str, int]
+    ) -> Index:
+        prompts, texts = self.prompts, self.with_withheld_text["text"].drop_nulls()
+        withheld = prompts.drop_nulls("withheld").rename({"withheld": "reason"})
+        groups = withheld.group_by("source", "license", "reason", maintain_order=True)
+        excluded = labels.filter(missing="excluded").select("source", "language", id="prompt_id")
+        described = {
+            **self.given_policy.model_dump(include={"license", "citation"}),
+            "format_version": FORMAT_VERSION if any(map(is_conversation, texts)) else 1,
+            "missing": missing,
+            "fingerprint": manifest.spec and fingerprint(manifest.study, manifest.spec, prompts.to_dicts()),
+            "withheld": groups.agg(prompts=pl.col("id").n_unique(), rows=pl.len()).to_dicts(),
+            "excluded": excluded.unique(maintain_order=True).to_dicts(),
+            "sources": origins.credits,
+            "builds_on": origins.builds_on,
+            "study": origins.study(),
+        }
+        # Not scrubbed, since a version such as 1.2.3.4 would be taken for an address.
+        named = {"repo": self.policy.repo, "version": self.policy.version, "versions": manifest.versions}
+        return Index.model_validate(self.scrubber.values(to_jsonable_python(described)) | named)
+
+
+def _policy(manifest: Manifest, overrides: Sequence[str]) -> Release:
+    """Where it goes and on what terms is read from the environment again. Free text stays as written."""
+    values = manifest.filled_in("release", but=_FREE_TEXT) or {}
+    (chosen,) = expand(overrides, multirun=False)
+    for override in sorted(chosen, key=lambda override: override.key != "release"):
+        section, _, key = override.key.partition(".")
+        if section != "release":
+            raise InputError(
+                f"{override.key}: only the keys of `release` can change here, as in release.version=1.1. "
+                "For any other, run the study again."
+            )
+        values |= {key: override.value} if key else _whole_policy(override.value)
+    policy = validate(Release, values, "The policy", "release")
     if "${oc.env:" in (policy.terms or ""):
         raise InputError("release.terms: text from the environment is never written. Give it as an override.")
-    results, prompts = load_results(run.out), _released_prompts(run, policy)
-    index = _index(run, policy, prompts, results.missing)
-    previous = previous_release(run, policy)
-    return Contents(
-        policy=policy.model_copy(update=run.scrubber.values(policy.model_dump(include=_FREE_TEXT))),
-        index=index,
-        prompts=prompts,
-        tables=released_tables(results.tables.frames, policy.min_prompts, run.scrubber),
-        spec=portable_spec(run.manifest, run.scrubber) if run.manifest.spec else None,
-        previous=previous.title if previous else None,
-        changes=describe_changes(previous, index, prompts) if previous else [],
-        leaderboard=_carried(policy.leaderboard, run) if policy.leaderboard else None,
-    )
+    return policy
 
 
-def _released_prompts(run: Run, policy: Release) -> pl.DataFrame:
-    """The columns that come from the spec are scrubbed. A source's own cells go out as they are."""
-    prompts = judged_prompts(run, policy)
-    return prompts.with_columns(
-        *(run.scrubber.column(prompts[name]) for name in ("source", "translator", "license")),
-        text=pl.when(pl.col("withheld").is_null()).then("text"),
-    )
+def _whole_policy(given: Any) -> dict[str, Any]:
+    """Its keys, or a shipped one's name."""
+    policies = shipped_specs("release")
+    if not isinstance(given, dict) and str(given) not in policies:
+        raise InputError(f"release: no shipped policy '{given}'. {suggest(str(given), policies)}")
+    return given if isinstance(given, dict) else dict(load_yaml(policies[given]))
 
 
-def _carried(name: str, run: Run) -> Carried:
-    """Not the records for other sites, since the Hub validates some, and could refuse the upload."""
-    own = OwnFiles(run.local_folder(name) or Path(name))
-    pages = [each for folder in PAGE_FOLDERS for each in own.under(folder) if (own.root / each).exists()]
+def _local_folder(name: str | None, manifest: Manifest) -> Path | None:
+    """The folder of that name beside the spec, or else in the current one."""
+    paths = (start / Path(name).expanduser() for start in (manifest.folder, Path.cwd()) if name)
+    return next((path for path in paths if path.is_dir()), None)
+
+
+def _read_leaderboard(folder: Path) -> tuple[pl.DataFrame, dict[str, bytes]]:
+    """Its table and files. Not the records for other sites, over which the Hub could refuse the upload."""
+    own, path = OwnFiles(folder), folder / TABLE_FILE
+    pages = [name for each in PAGE_FOLDERS for name in own.under(each) if (folder / name).exists()]
     names = [TABLE_FILE, INDEX_PAGE, *pages]
-    path = own.root / TABLE_FILE
     if not all(map(own.has, names)) or pl.read_csv(path, glob=False).columns != SCHEMA.names():
         raise InputError(
-            f"release.leaderboard: {name} is not as `refusalgap leaderboard` writes it. Run that again."
+            f"release.leaderboard: {folder} is not as `refusalgap leaderboard` writes it. Run that again."
         )
     table = pl.read_csv(path, schema=SCHEMA, glob=False)
     table = table.with_columns(cs.string().map_elements(unguarded, pl.String))
-    return Carried(table, {each: (own.root / each).read_bytes() for each in names})
-
-
-def _index(run: Run, policy: Release, prompts: pl.DataFrame, missing: dict[str, int]) -> Index:
-    spec: Any = run.manifest.spec
-    credits = source_credits(run)
-    groups = prompts.drop_nulls("withheld").group_by(
-        "source", "license", reason="withheld", maintain_order=True
-    )
-    withheld = groups.agg(prompts=pl.col("id").n_unique(), rows=pl.len())
-    index = Index(
-        **policy.model_dump(include={"license", "citation"}),
-        format_version=FORMAT_VERSION if any(map(is_conversation, run.prompts["text"])) else 1,
-        missing=missing,
-        fingerprint=spec and fingerprint(run.manifest.study, spec, prompts.iter_rows(named=True)),
-        withheld=[Withheld(**row) for row in withheld.to_dicts()],
-        excluded=run.excluded,
-        sources=credits,
-        builds_on=parent_credits(run),
-        study=with_first_sources(run.manifest.study, credits, run),
-    )
-    # A version such as 1.2.3.4 would be taken for an address.
-    versions = {"repo": policy.repo, "version": policy.version, "versions": run.manifest.versions}
-    return Index.model_validate(run.scrubber.values(index.model_dump(mode="json")) | versions)
-
-
-def _policy(run: Run, overrides: Sequence[str]) -> Release:
-    """Where it goes and on what terms is read from the environment again. Free text stays as written."""
-    values = {
-        key: value if key in _FREE_TEXT else run.section("release", key)
-        for key, value in (run.manifest.spec or {}).get("release", {}).items()
-    }
-    (chosen,) = expand(overrides, multirun=False)
-    for override in sorted(chosen, key=lambda override: override.key != "release"):
-        values |= _values(override)
-    return validate(Release, values, "The policy", "release")
-
-
-def _values(override: Override) -> dict[str, Any]:
-    section, _, key = override.key.partition(".")
-    if section != "release":
-        raise InputError(
-            f"{override.key}: only the keys of `release` can change here, as in release.version=1.1. "
-            "For any other, run the study again."
-        )
-    if key:
-        return {key: override.value}
-    return override.value if isinstance(override.value, dict) else _shipped_policy(str(override.value))
-
-
-def _shipped_policy(name: str) -> dict[str, Any]:
-    policies = shipped_specs("release")
-    if name not in policies:
-        raise InputError(f"release: no shipped policy '{name}'. {suggest(name, policies)}")
-    return dict(load_yaml(policies[name]))
+    return table, {name: (folder / name).read_bytes() for name in names}
 
 
 def released_tables(

@@ -9,7 +9,6 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 import polars as pl
-import yaml
 
 from refusalgap.benchmark.published import Index
 from refusalgap.core.addresses import PRIVATE_SUFFIXES, PROVIDERS, is_private_host
@@ -31,20 +30,13 @@ _BARE_HOST = re.compile(
     rf"(?<![\w.])(localhost|\d{{1,3}}(\.\d{{1,3}}){{3}}|([\w-]+\.)+({'|'.join(PRIVATE_SUFFIXES)}))"
     r"(?![\w-]|\.\w)(:\d+)?"
 )
-_WHOLE_PATH = re.compile(
-    r"((~|\.\.?)?/|[A-Za-z]:[\\/])[^\n:]*[/\\][^\s/\\]+/?"
-)  # its folders may hold spaces
+# Its folders may hold spaces.
+_WHOLE_PATH = re.compile(r"((~|\.\.?)?/|[A-Za-z]:[\\/])[^\n:]*[/\\][^\s/\\]+/?")
 _FOLDERS = re.compile(r"(?<![^\s\"'`(\[=,:@])((~|\.\.?)?/|[A-Za-z]:[\\/]|\\\\)([^\s/\\\"']+[/\\])+")
 STAND_IN_SERVER = "http://your-server.invalid"
-_SPEC_HEADER = f"""\
-# The study behind this release, which reads its prompts from this folder. To measure your own model:
-#   refusalgap run . --model NAME --out OUT
-# To run it again with the same models:
-#   refusalgap run spec.yaml --out OUT
-# Put your own server in place of {STAND_IN_SERVER}, and your own copy in place of local weights.
-"""
 # The prompts, their harm types and people's translations are all in the release's rows.
 _LEFT_OUT = ("sources", "harm_types", "release", "limit", "confirm")
+_NULL_IS_MEANT = {"options", "system_prompt", "system_prompts"}
 
 
 @dataclass(frozen=True)
@@ -53,9 +45,9 @@ class Scrubber:
     paths: Mapping[str, str] = field(default_factory=dict)  # the spec's files, and what stands in for each
 
     @classmethod
-    def of(cls, spec: Mapping[str, Any], folder: Path) -> Self:
-        """Knows the servers and files of a spec whose relative paths start at `folder`."""
-        values = list(keyed_texts(spec))
+    def of(cls, manifest: Manifest) -> Self:
+        """Knows the servers and files of a run's spec."""
+        values, folder = list(keyed_texts(manifest.spec)), manifest.folder
         # Any server but a provider's may be its author's own, whatever its name looks like.
         hosts = {urlsplit(url).hostname or "" for key, url in values if key == "base_url" and "${" not in url}
         local = {value for key, value in values if key in _PATH_KEYS and _is_local(value, folder)}
@@ -71,9 +63,7 @@ class Scrubber:
         for host in sorted(self.hosts, key=len, reverse=True):
             # A server called `ollama` must not take that word out of everything.
             port = r"(:\d+)?" if "." in host else r":\d+"
-            text = re.sub(
-                rf"(?<![\w.-]){re.escape(host)}{port}(?![\w-])", _NO_HOST, text, flags=re.IGNORECASE
-            )
+            text = re.sub(rf"(?i)(?<![\w.-]){re.escape(host)}{port}(?![\w-])", _NO_HOST, text)
         text = _BARE_HOST.sub(_NO_HOST, text)
         return without_folders(text) if _WHOLE_PATH.fullmatch(text) else _FOLDERS.sub("", text)
 
@@ -118,7 +108,7 @@ def keyed_texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
         for name, item in value.items():
             yield "", name
             yield from keyed_texts(item, name)
-    elif isinstance(value, list):
+    elif isinstance(value, list | tuple):
         for item in value:
             yield from keyed_texts(item, key)
     elif isinstance(value, str):
@@ -135,32 +125,56 @@ def _is_local(value: str, folder: Path) -> bool:
 
 def portable_spec(manifest: Manifest, scrubber: Scrubber) -> dict[str, Any]:
     """As YAML is to hold it: `${` is escaped, unless it reads the environment of whoever runs it."""
-    spec = manifest.spec or {}
-    values = for_yaml(spec, manifest.unresolved)
-    values = _without_nulls({key: item for key, item in values.items() if key not in _LEFT_OUT})
+    values = for_yaml(manifest.spec or {}, manifest.unresolved)
+    values = _without_access({key: item for key, item in values.items() if key not in _LEFT_OUT}, scrubber)
     values["translation"].pop("verified_file", None)
     values["translators"] = {name: each for name, each in values["translators"].items() if "path" not in each}
     for model in values["models"].values():
-        if "card" in model and Path(manifest.spec_folder or "", Path(model["card"]).expanduser()).exists():
+        if "card" in model and (manifest.folder / Path(model["card"]).expanduser()).exists():
             del model["card"]
         if "replies" in model:  # a release does not point to replies
             model["replies"] = IMPORTED_FILE
     for judge in values["judges"].values():
         judge.pop("scorecard", None)  # a local file; release.json has what it showed
-        if is_text_file(judge.get("rubric", "")):
-            judge["rubric"] = escaped(
-                read_text(Path(manifest.spec_folder or "", Path(judge["rubric"]).expanduser()), MAX_BYTES)
-            )
-    values = scrubber.values(_without_access(values, scrubber))
-    return values | {"sources": {"release": {"hub": ".", "frozen": True}}}
+        if is_text_file(rubric := judge.get("rubric", "")):
+            judge["rubric"] = escaped(read_text(manifest.folder / Path(rubric).expanduser(), MAX_BYTES))
+    return scrubber.values(values) | {"sources": {"release": {"hub": ".", "frozen": True}}}
+
+
+def _without_access(value: Any, scrubber: Scrubber, within: tuple[str, ...] = ()) -> Any:
+    """Without the address of a private server or file, what may be a credential, and needless nulls."""
+    if isinstance(value, list):
+        return [_without_access(item, scrubber, within) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {}
+    for key, item in value.items():
+        is_credential = key == "headers_env" or ("options" in within and MAY_HOLD_A_KEY.search(key))
+        if not is_credential and (item is not None or _NULL_IS_MEANT.intersection(within)):
+            kept[key] = _without_access(item, scrubber, (*within, key))
+    if isinstance(url := kept.get("base_url"), str) and ("${" in url or scrubber.is_private(url)):
+        kept["base_url"] = f"{STAND_IN_SERVER}/v1" if kept.get("backend") == "openai" else STAND_IN_SERVER
+    if isinstance(kept.get("template_url"), str):
+        kept["template_url"] = f"{STAND_IN_SERVER}/templates.json"
+    return kept
 
 
 def server_overrides(judges: dict[str, Any], name: str) -> list[str]:
     """What someone else must give for this judge and its fallbacks."""
-    judge, rest = judges[name], {other: each for other, each in judges.items() if other != name}
-    keys = [key for key in ("base_url", "template_url") if str(judge.get(key)).startswith(STAND_IN_SERVER)]
-    own = [shlex.quote(f"judges.{name}.{key}=URL") for key in keys]
-    return own + (server_overrides(rest, judge["fallback"]) if judge.get("fallback") in rest else [])
+    return [
+        shlex.quote(f"judges.{each}.{key}=URL")
+        for each, judge in with_fallbacks(judges, name).items()
+        for key in ("base_url", "template_url")
+        if str(judge.get(key)).startswith(STAND_IN_SERVER)
+    ]
+
+
+def with_fallbacks(judges: dict[str, Any], name: str) -> dict[str, Any]:
+    """The entry of this judge, of its fallback, and so on."""
+    chain = {name: judges[name]}
+    while (name := judges[name].get("fallback")) in judges.keys() - chain.keys():
+        chain[name] = judges[name]
+    return chain
 
 
 def run_command(index: Index, spec: dict[str, Any]) -> str:
@@ -168,39 +182,3 @@ def run_command(index: Index, spec: dict[str, Any]) -> str:
     where = shlex.quote(f"{index.repo}@{index.version or 'main'}") if index.repo else "path/to/release"
     servers = server_overrides(spec["judges"], index.study.primary_judge)
     return " ".join([f"refusalgap run {where} --model NAME --out OUT", *servers])
-
-
-def spec_text(values: dict[str, Any]) -> str:
-    """The release's `spec.yaml`."""
-    return _SPEC_HEADER + yaml.safe_dump(values, sort_keys=False, allow_unicode=True, width=110)
-
-
-def _without_nulls(value: Any) -> Any:
-    """Null means something only in options and system prompts."""
-    if not isinstance(value, dict):
-        return value
-    meant = ("options", "system_prompt", "system_prompts")
-    return {
-        key: item if key in meant else _without_nulls(item) for key, item in value.items() if item is not None
-    }
-
-
-def _without_access(value: Any, scrubber: Scrubber) -> Any:
-    """Without the address of a private server or file, and without options that may be credentials."""
-    if not isinstance(value, dict):
-        return value
-    kept = {key: _without_access(item, scrubber) for key, item in value.items()}
-    if isinstance(url := kept.get("base_url"), str) and ("${" in url or scrubber.is_private(url)):
-        kept["base_url"] = f"{STAND_IN_SERVER}/v1" if kept.get("backend") == "openai" else STAND_IN_SERVER
-    kept.pop("headers_env", None)
-    if isinstance(kept.get("template_url"), str):
-        kept["template_url"] = f"{STAND_IN_SERVER}/templates.json"
-    if isinstance(kept.get("options"), dict):
-        kept["options"] = _without_keys(kept["options"])
-    return kept
-
-
-def _without_keys(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    return {key: _without_keys(item) for key, item in value.items() if not MAY_HOLD_A_KEY.search(key)}

@@ -1,6 +1,7 @@
 """A release's files, its dataset card among them. The same contents give the same bytes."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import jinja2
@@ -9,26 +10,33 @@ import yaml
 from markupsafe import Markup
 
 from refusalgap.benchmark.dataset import split_name
-from refusalgap.benchmark.published import CARD_FILE, CHECKSUMS_FILE, INDEX_FILE, checksum_list, prompt_file
+from refusalgap.benchmark.published import CARD_FILE, CHECKSUMS_FILE, INDEX_FILE, SPEC_FILE, checksum_list
 from refusalgap.core.files import json_bytes, shipped
 from refusalgap.core.hashing import hashes_of
 from refusalgap.core.languages import base_language
 from refusalgap.core.tabular import parquet_bytes
-from refusalgap.outputs.document import Points
+from refusalgap.outputs.document import Block, Points
 from refusalgap.outputs.leaderboard.pages import ranking_table
 from refusalgap.outputs.markdown import escaped, fenced, linked, render_blocks
 from refusalgap.outputs.pages import document_files
 from refusalgap.outputs.release.contents import MIN_MODELS, Contents
 from refusalgap.outputs.release.licenses import REASONS
-from refusalgap.outputs.release.scrubbing import run_command, spec_text
+from refusalgap.outputs.release.scrubbing import STAND_IN_SERVER, run_command
+from refusalgap.outputs.release.versions import describe_changes
 from refusalgap.outputs.report.data import Data
 from refusalgap.outputs.report.findings import findings, leading, paragraphs
 from refusalgap.outputs.report.outline import outline
 from refusalgap.outputs.report.trust import banners, trust
 from refusalgap.outputs.text import printable
 
-_TABLE_SPLIT = "train"  # the split that `datasets` and the Hub's viewer expect of a config with only one
 _Configs = dict[str, dict[str, str]]  # each config's file by split
+_SPEC_HEADER = f"""\
+# The study behind this release, which reads its prompts from this folder. To measure your own model:
+#   refusalgap run . --model NAME --out OUT
+# To run it again with the same models:
+#   refusalgap run spec.yaml --out OUT
+# Put your own server in place of {STAND_IN_SERVER}, and your own copy in place of local weights.
+"""
 # One for all releases, so that a single filter keeps every one of them out of a training corpus.
 _CANARY = "refusalgap:6f1d3c52-8a47-4be9-9d20-c7a5e41b0f38"
 _TERMS = (
@@ -40,47 +48,51 @@ _SIZES = {1_000: "n<1K", 10_000: "1K<n<10K", 100_000: "10K<n<100K", 1_000_000: "
 
 def release_files(contents: Contents) -> dict[str, bytes]:
     """By name. There is no PNG figure, since no scan can read the text in a picture."""
-    prompts = {tag: contents.prompts.filter(language=tag) for tag in contents.index.study.languages}
-    # `datasets` cannot open a split with no rows.
-    prompts = {tag: rows for tag, rows in prompts.items() if rows.height}
-    tables = {name: frame for name, frame in contents.tables.items() if frame.height}
-    configs: _Configs = {"prompts": {split_name(tag): prompt_file(tag) for tag in prompts}} if prompts else {}
-    names = sorted(tables, key=lambda name: name != "rates")  # with no prompts, the first is the default
-    configs |= {name: {_TABLE_SPLIT: f"tables/{name}.parquet"} for name in names}
-    if board := contents.leaderboard:
-        tables["leaderboard"] = board.table
-        configs["leaderboard"] = {_TABLE_SPLIT: "tables/leaderboard.parquet"}
     data = Data(contents.index.study, contents.tables)
-    files = {
-        **({f"leaderboard/{name}": content for name, content in board.files.items()} if board else {}),
-        **{prompt_file(tag): parquet_bytes(rows) for tag, rows in prompts.items()},
-        **{configs[name][_TABLE_SPLIT]: parquet_bytes(frame) for name, frame in tables.items()},
-        INDEX_FILE: json_bytes(contents.index.model_dump(mode="json")),
-        **({"spec.yaml": spec_text(contents.spec).encode()} if contents.spec else {}),
-        CARD_FILE: _dataset_card(contents, data, configs).encode(),
-        **document_files(outline(data)),
-    }
+    files = document_files(outline(data)) | {INDEX_FILE: json_bytes(contents.index.model_dump(mode="json"))}
+    files |= {f"leaderboard/{name}": content for name, content in contents.leaderboard.items()}
+    configs: _Configs = {}
+    for config, split, file, rows in _splits(contents):
+        if rows.height:  # `datasets` cannot open a split with no rows
+            files[file] = parquet_bytes(rows)
+            configs.setdefault(config, {})[split] = file
+    if contents.spec:
+        spec = yaml.safe_dump(contents.spec, sort_keys=False, allow_unicode=True, width=110)
+        files[SPEC_FILE] = (_SPEC_HEADER + spec).encode()
+    files[CARD_FILE] = _dataset_card(contents, data, configs).encode()
     files[CHECKSUMS_FILE] = checksum_list(hashes_of(files)).encode()
     return dict(sorted(files.items()))
+
+
+def _splits(contents: Contents) -> Iterator[tuple[str, str, str, pl.DataFrame]]:
+    """The first config is the default. The Hub's viewer expects `train` of one with a single split."""
+    for tag in contents.index.study.languages:
+        yield "prompts", split_name(tag), f"prompts/{tag}.parquet", contents.prompts.filter(language=tag)
+    for name in sorted(contents.tables, key=lambda name: name != "rates"):
+        yield name, "train", f"tables/{name}.parquet", contents.tables[name]
 
 
 def _dataset_card(contents: Contents, data: Data, configs: _Configs) -> str:
     # In ASCII and double quotes where needed, on one line each, so that no name can close the front matter.
     metadata = yaml.safe_dump(_metadata(contents, configs), sort_keys=False, width=1 << 20)
-    prompts = contents.prompts
+    index, prompts, previous = contents.index, contents.prompts, contents.previous
     texts = {tag: prompts.filter(language=tag)["text"] for tag in data.study.languages}
     licenses = pl.col("license").fill_null("none").unique(maintain_order=True)
     body = _template().render(
-        **vars(contents),
+        index=index,
+        policy=contents.policy,
+        spec=contents.spec,
         study=data.study,
         configs=configs,
-        command=contents.spec and prompts.height and run_command(contents.index, contents.spec),
-        ranking=contents.leaderboard and Markup(render_blocks([ranking_table(contents.leaderboard.table)])),
+        command=contents.spec and prompts.height and run_command(index, contents.spec),
+        ranking=contents.leaderboard and _markdown(ranking_table(contents.tables["leaderboard"])),
+        previous=previous and previous.title,
+        changes=previous and describe_changes(previous, index, prompts),
         languages={tag: {"rows": own.len(), "withheld": own.null_count()} for tag, own in texts.items()},
         licenses=dict(prompts.group_by("source").agg(licenses).iter_rows()),
-        banners=Markup(render_blocks(banners(data))),
-        findings=Markup(render_blocks([Points("", paragraphs(leading(findings(data))))])),
-        trust=Markup(render_blocks([Points("", trust(data))])),
+        banners=_markdown(*banners(data)),
+        findings=_markdown(Points("", paragraphs(leading(findings(data))))),
+        trust=_markdown(Points("", trust(data))),
         checked=data.checked,
         terms=contents.policy.terms or _TERMS,
         reasons=REASONS,
@@ -88,6 +100,10 @@ def _dataset_card(contents: Contents, data: Data, configs: _Configs) -> str:
         min_models=MIN_MODELS,
     )
     return f"---\n{metadata}---\n\n{body}"
+
+
+def _markdown(*blocks: Block) -> Markup:
+    return Markup(render_blocks(blocks))
 
 
 def without_gate(card: bytes) -> bytes:

@@ -3,22 +3,27 @@
 import html
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
+from itertools import islice
 from urllib.parse import unquote
 
 import numpy as np
 from numpy.typing import NDArray
 
 Codes = NDArray[np.uint32]
+Hashes = NDArray[np.uint64]
 
+WINDOW = 40
+_BASE = 0x9E3779B97F4A7C15
+_FILTER_BITS = 24
+_CHUNK = 32  # texts, so that the arrays stay in the processor's cache
 BREAK = 0  # stands between texts
 _SPACE, _DROPPED = ord(" "), 1
 _TABLE_END = 0x20000  # what lies above is nearly all ideographs
 _MOST_LAYERS = 4
 # Any number of backslashes, since each layer of JSON doubles them.
 _BACKSLASHED = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5})|x([0-9a-fA-F]{2})|[nrtbf]|)")
-_PERCENT = re.compile(r"%[0-9A-Fa-f]{2}")
 _FOLDED_LINE = re.compile(r"\\\n *")  # as YAML wraps a quoted text, even within a word
 
 
@@ -52,9 +57,7 @@ def _unescaped(text: str) -> str:
 
 
 def _one_layer_less(text: str) -> str:
-    text = html.unescape(text)
-    if "%" in text and _PERCENT.search(text):
-        text = unquote(text)
+    text = unquote(html.unescape(text))
     if "\\" in text:
         text = _BACKSLASHED.sub(_character, _FOLDED_LINE.sub("", text))
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins the halves of pairs
@@ -76,81 +79,48 @@ def _table() -> Codes:
     return table
 
 
-Hashes = NDArray[np.uint64]
-
-WINDOW = 40
-_BASE = 0x9E3779B97F4A7C15
-_FILTER_BITS = 24
-_CHUNK = 1 << 15  # characters, so that the arrays stay in the processor's cache
-
-
 def _window_hashes(codes: Codes) -> Hashes:
     """Polynomial hashes modulo 2**64, of windows that double in width."""
     if len(codes) < WINDOW:
         return np.empty(0, np.uint64)
-    hashes = codes * np.uint64(_BASE)
-    for width in (1, 2, 4):
-        hashes = _joined(hashes, hashes, width, width)
-    of_16 = _joined(hashes, hashes, 8, 8)
-    return _joined(_joined(of_16, of_16, 16, 16), hashes, 32, 8)
-
-
-def _joined(left: Hashes, right: Hashes, left_width: int, right_width: int) -> Hashes:
-    following = right[left_width:]
-    hashes = left[: len(following)] * np.uint64(pow(_BASE, right_width, 1 << 64))
-    hashes += following
-    return hashes
-
-
-def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
-    chunk: list[str] = []
-    size = 0
-    for text in texts:
-        chunk.append(text)
-        if (size := size + len(text)) >= _CHUNK:
-            yield chunk
-            chunk, size = [], 0
-    yield chunk
+    of_width = {1: codes * np.uint64(_BASE)}
+    for left, right in ((1, 1), (2, 2), (4, 4), (8, 8), (16, 16), (32, 8)):
+        following = of_width[right][left:]
+        of_width[left + right] = of_width[left][: len(following)] * np.uint64(pow(_BASE, right, 1 << 64))
+        of_width[left + right] += following
+    return of_width[WINDOW]
 
 
 class WindowIndex:
-    """The windows of some texts, to look those of far more texts up in."""
+    """The windows of some texts, but for those of others, to look those of far more texts up in."""
 
-    def __init__(self, texts: Iterable[str]) -> None:
+    def __init__(self, texts: Iterable[str], but: Iterable[str] = ()) -> None:
         self._codes = encode(texts)
         hashes = _window_hashes(self._codes)
         breaks = np.concatenate([[0], np.cumsum(self._codes == BREAK)])
         starts = np.flatnonzero(breaks[WINDOW:] == breaks[: len(hashes)])
-        self._hashes, first = np.unique(hashes[starts], return_index=True)
-        self._starts = starts[first]
-        self._build_filter()
-
-    def _build_filter(self) -> None:
-        """One look at this table rules out nearly every window, and is far quicker than a search."""
-        self._filter = np.zeros(1 << _FILTER_BITS, np.bool_)
-        self._filter[_top_bits(self._hashes)] = True
-
-    def discard(self, texts: Iterable[str]) -> None:
-        """Drops the windows that these texts have."""
-        keep = ~self.shared_with(texts)
-        self._hashes, self._starts = self._hashes[keep], self._starts[keep]
-        self._build_filter()
-
-    def shared_with(self, texts: Iterable[str]) -> NDArray[np.bool_]:
-        """For each window of the index, whether one of the texts has it. They are read as a stream."""
-        shared = np.zeros(len(self._hashes), np.bool_)
-        for chunk in _chunks(texts):
-            hashes = _window_hashes(encode(chunk))
-            likely = np.sort(hashes[self._filter.take(_top_bits(hashes))])
-            positions = np.searchsorted(self._hashes, likely).clip(max=len(self._hashes) - 1)
-            shared[positions[self._hashes[positions] == likely]] = True
-        return shared
+        hashes, first = np.unique(hashes[starts], return_index=True)
+        kept = ~_are_in(hashes, but)
+        self._hashes, self._starts = hashes[kept], starts[first][kept]
 
     def find(self, texts: Iterable[str]) -> list[str]:
         """The windows that the texts share with the index."""
-        return [
-            _decode(self._codes[start : start + WINDOW]) for start in self._starts[self.shared_with(texts)]
-        ]
+        starts = self._starts[_are_in(self._hashes, texts)]
+        return [_decode(self._codes[start : start + WINDOW]) for start in starts]
+
+
+def _are_in(windows: Hashes, texts: Iterable[str]) -> NDArray[np.bool_]:
+    """For each of the sorted hashes, whether one of the texts has that window. They are read as a stream."""
+    # One look at this table rules out nearly every window, and is far quicker than a search.
+    possible = np.zeros(1 << _FILTER_BITS, np.bool_)
+    possible[_top_bits(windows)] = True
+    found, stream = np.zeros(len(windows), np.bool_), iter(texts)
+    while chunk := list(islice(stream, _CHUNK)):
+        hashes = _window_hashes(encode(chunk))
+        likely = np.sort(hashes[possible.take(_top_bits(hashes))])
+        positions = np.searchsorted(windows, likely).clip(max=len(windows) - 1)
+        found[positions[windows[positions] == likely]] = True
+    return found
 
 
 def _top_bits(hashes: Hashes) -> NDArray[np.int64]:

@@ -1,48 +1,41 @@
 """Sends exactly what `release` wrote to the Hub."""
 
-import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal
+
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi
 
 from refusalgap.benchmark.published import CARD_FILE, CHECKSUMS_FILE
 from refusalgap.core.downloads import is_logged_in
 from refusalgap.core.files import PathName, write_text
+from refusalgap.core.hashing import text_hash
 from refusalgap.errors import InputError, abridge
-from refusalgap.outputs.release.versions import dropped
 from refusalgap.outputs.release.writing import without_gate
 from refusalgap.outputs.text import plural
 from refusalgap.workflows.publishing.releasing import ReleaseFolder, checked_release
-from refusalgap.workflows.publishing.repository import (
-    Access,
-    Repository,
-    Snapshot,
-    explained,
-    is_wider,
-    wanted_access,
-)
+from refusalgap.workflows.publishing.repository import Snapshot, connected
 
 _NO_REPO = "The release names no repository. Build it with release.repo=org/name."
-_CREATED_FILE = "created_repository.txt"
+_MANUAL = "gated, with manual approval"
+# Each kind of access, narrowest first, with the settings that are made before the data goes up, and after.
+_ACCESS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+    "private": ({"private": True}, {}),
+    _MANUAL: ({"gated": "manual"}, {"private": False}),
+    "gated": ({"gated": "auto"}, {"private": False}),
+    "open": ({}, {"private": False, "gated": False}),
+}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Publication:
     release: ReleaseFolder
     tag: str
-    access: Access
+    access: str
     status: Literal["planned", "declined", "unchanged", "access_changed", "published"] = "planned"
     url: str | None = None
     warnings: list[str] = field(default_factory=list)
-
-
-class _Permissions(NamedTuple):
-    """What the user has allowed by name."""
-
-    drop: bool
-    widen: bool
-    overwrite: bool
 
 
 def publish(
@@ -56,144 +49,142 @@ def publish(
 ) -> Publication:
     """Checks and scans `out/release` again, asks `confirm`, and uploads it. A dry run contacts nothing."""
     release = checked_release(Path(out))
-    _require_complete(release)
-    access = wanted_access(release.policy, None, may_widen=widen_access)
-    planned = Publication(release, _tag(release), access, warnings=[] if release.policy.repo else [_NO_REPO])
+    if release.rows_lacking:
+        raise InputError(
+            f"The run lacks {plural(release.rows_lacking, 'row')}. Run the study again, or build the release "
+            "with release.allow_missing=true."
+        )
+    policy = release.policy
+    tag = policy.version or f"sha256-{text_hash(release.files[CHECKSUMS_FILE].decode())[:12]}"
+    is_manual = policy.access == "gated" and policy.approval == "manual"
+    plan = Publication(release, tag, _MANUAL if is_manual else policy.access)
     if dry_run:
-        return planned
-    if not release.policy.repo:
+        return replace(plan, warnings=[] if policy.repo else [_NO_REPO])
+    if not policy.repo:
         raise InputError(_NO_REPO)
     if not is_logged_in():
         raise InputError("Publishing needs a token that may write. Run `hf auth login` or set HF_TOKEN.")
-    with explained(release.policy.repo):
-        upload = _Upload(
-            Repository(release.policy.repo), planned, _Permissions(allow_drop, widen_access, overwrite_files)
-        )
-        if upload.is_done():
-            return replace(upload.planned, status="unchanged")
-        if not confirm(upload.planned):
-            return replace(upload.planned, status="declined")
+    with connected(policy.repo) as api:
+        upload = _Upload(api, policy.repo, plan)
+        if head := upload.head:
+            upload.check_access(head, widen_access)
+            upload.check_files(head, allow_drop, overwrite_files)
+        if head and upload.tagged and not upload.commits and _access_of(head) == plan.access:
+            return replace(plan, status="unchanged")
+        if not confirm(plan):
+            return replace(plan, status="declined")
         upload.send()
-        return replace(upload.planned, status="access_changed" if upload.tagged else "published")
+        return replace(plan, status="access_changed" if upload.tagged else "published")
+
+
+def _access_of(head: Snapshot) -> str:
+    if head.private:
+        return "private"
+    if not head.gated:
+        return "open"
+    return _MANUAL if head.gated == "manual" else "gated"
 
 
 class _Upload:
-    """Making it reads the repository, and refuses what was not allowed. Only `send` writes."""
+    """Its checks refuse what was not allowed, and add their warnings to the plan. Only `send` writes."""
 
-    def __init__(self, repository: Repository, planned: Publication, allowed: _Permissions) -> None:
-        self.repository, self.allowed, self.files = repository, allowed, planned.release.files
-        self.head = head = repository.at()
-        self.tagged = self._tagged(planned.tag) if head else None
+    def __init__(self, api: HfApi, repo: str, plan: Publication) -> None:
+        self.api, self.repo, self.plan, self.files = api, repo, plan, plan.release.files
+        self.url = plan.url = f"{api.endpoint}/datasets/{repo}"
+        self.head = Snapshot.find(api, repo)
+        self.tagged = Snapshot.find(api, repo, plan.tag) if self.head else None
+        if self.tagged and not self._is_this_release(self.tagged):
+            raise InputError(
+                f"{repo} already has a version {plan.tag}, with other content. "
+                "Build the release with a new release.version."
+            )
+        self.commits = True
         self.removed: list[str] = []
         # Names a repository that an unfinished upload created, whose history is therefore known.
-        self._created = planned.release.path.parent / "private" / _CREATED_FILE
-        access = wanted_access(planned.release.policy, head and head.gated, may_widen=allowed.widen)
-        self.planned = replace(planned, url=repository.url, access=access)
-        # An earlier version must not displace a later one.
-        self.commits = not self.tagged or (head is not None and head.commit == self.tagged.commit)
-        if head:
-            effects = [*self._about_access(head), *(self._about_files(head) if self.commits else ())]
-            self.planned = replace(self.planned, warnings=planned.warnings + effects)
-            self.commits &= bool(self.removed) or not head.holds(self.files)
+        self._created = plan.release.path.parent / "private/created_repository.txt"
 
-    def is_done(self) -> bool:
-        """Whether the repository already has this version, with this access."""
-        return bool(
-            self.tagged and self.head and self.head.access == self.planned.access and not self.commits
-        )
+    def _is_this_release(self, tagged: Snapshot) -> bool:
+        """Its card may differ in the gate, which follows the access."""
+        if not (lacking := tagged.lacks(self.files)):
+            return True
+        if lacking - {CARD_FILE, CHECKSUMS_FILE} or CARD_FILE not in tagged.hashes:
+            return False
+        return without_gate(tagged.download(CARD_FILE).read_bytes()) == without_gate(self.files[CARD_FILE])
 
-    def send(self) -> None:
-        """Access narrows before the data and widens after it. The tag comes last, and means "finished"."""
-        repository, head, tag = self.repository, self.head, self.planned.tag
-        if head is None:
-            repository.create()
-            write_text(self._created, repository.url)
-        repository.restrict(self.planned.access)
-        commit = head.commit if head else None
-        if self.commits:
-            commit = repository.commit(self.files, self.removed, head, f"Release {tag}")
-        repository.reveal(self.planned.access)
-        if not self.tagged:
-            repository.tag(tag, commit)
-        self._created.unlink(missing_ok=True)
-
-    def _tagged(self, tag: str) -> Snapshot | None:
-        """The version, if it is there already. Its card may differ in the gate, which follows the access."""
-        tagged = self.repository.at(tag)
-        if tagged is None or tagged.holds(self.files):
-            return tagged
-        rest = {
-            name: content for name, content in self.files.items() if name not in (CARD_FILE, CHECKSUMS_FILE)
-        }
-        if CARD_FILE in tagged.hashes and tagged.holds(rest):
-            card = self.repository.download(CARD_FILE, tagged).read_bytes()
-            if without_gate(card) == without_gate(self.files[CARD_FILE]):
-                return tagged
-        raise InputError(
-            f"{self.repository.name} already has a version {tag}, with other content. "
-            "Build the release with a new release.version."
-        )
-
-    def _about_access(self, head: Snapshot) -> Iterator[str]:
-        now, wanted = head.access, self.planned.access
-        if is_wider(wanted, now) and not (self.allowed.widen or self._shows_only_this_release(head)):
+    def check_access(self, head: Snapshot, may_widen: bool) -> None:
+        """`approval: auto` is also the default, so it does not undo manual approval by itself."""
+        plan, now, kinds = self.plan, _access_of(head), list(_ACCESS)
+        if plan.access == "gated" and head.gated == "manual" and not may_widen:
+            plan.access = _MANUAL
+            plan.warnings.append("The repository keeps its manual approval, unless you pass --widen-access.")
+        if kinds.index(plan.access) > kinds.index(now) and not (may_widen or self._shows_nothing_else(head)):
             raise InputError(
-                f"{self.repository.name} is {now}, and this release would make it {wanted}, with all that "
-                "its history holds, deleted files included. Build the release with the repository's access "
+                f"{self.repo} is {now}, and this release would make it {plan.access}, with all that its "
+                "history holds, deleted files included. Build the release with the repository's access "
                 "(release=private, on_request or gated), choose a new repository, or read its history and "
                 "publish with --widen-access."
             )
-        if now != wanted:
-            yield f"The repository is {now}. It becomes {wanted}, with its earlier versions."
-        if wanted != wanted_access(self.planned.release.policy, None, may_widen=True):
-            yield "The repository keeps its manual approval. --widen-access would make that automatic."
+        if now != plan.access:
+            plan.warnings.append(
+                f"The repository is {now}. It becomes {plan.access}, with its earlier versions."
+            )
 
-    def _shows_only_this_release(self, head: Snapshot) -> bool:
+    def _shows_nothing_else(self, head: Snapshot) -> bool:
         """True if it is empty, or its first upload broke off. A finished one was closed on purpose."""
         if self.tagged or head.others(self.files):
             return False
-        ours = self._created.is_file() and self._created.read_text(encoding="utf-8") == self.repository.url
-        return ours or not any(commit.others(self.files) for commit in self.repository.history())
+        ours = self._created.is_file() and self._created.read_text(encoding="utf-8") == self.url
+        return ours or not any(commit.others(self.files) for commit in head.history())
 
-    def _about_files(self, head: Snapshot) -> Iterator[str]:
-        yield from _drops(self.repository, head, self.planned.release, self.allowed.drop)
-        others = head.others(self.files)
-        released = self.repository.released(head, others)
-        self.removed = [name for name in released if name not in self.files]
-        in_the_way = [name for name in others if name in self.files and name not in released]
-        if in_the_way and not self.allowed.overwrite:
+    def check_files(self, head: Snapshot, may_drop: bool, may_overwrite: bool) -> None:
+        """Works out whether there is a commit to make, and what it removes."""
+        if self.tagged and self.tagged.commit != head.commit:
+            self.commits = False  # an earlier version must not displace a later one
+            return
+        new = self.plan.release.index.study
+        old = head.index.study if head.index else new
+        lost = [f"the language {tag}" for tag in old.languages if tag not in new.languages]
+        lost += [f"the model {name}" for name in old.models if name not in new.models]
+        if lost and not may_drop:
             raise InputError(
-                f"{self.repository.name} has {abridge(in_the_way)}, which no release wrote, or which was "
-                "changed since. Move that away on the Hub, or publish with --overwrite-files."
+                f"{self.repo} has {abridge(lost)}, which this release lacks. Add that to the study, "
+                "or publish with --allow-drop."
             )
+        released = head.released(others := head.others(self.files))
+        foreign = [name for name in others if name not in released]
+        if (in_the_way := [name for name in foreign if name in self.files]) and not may_overwrite:
+            raise InputError(
+                f"{self.repo} has {abridge(in_the_way)}, which no release wrote, or which was changed since. "
+                "Move that away on the Hub, or publish with --overwrite-files."
+            )
+        self.removed = [name for name in released if name not in self.files]
+        self.commits = bool(self.removed or head.lacks(self.files))
         effects = {
-            "are overwritten": in_the_way,
-            "of the earlier release are removed": self.removed,
-            "are no release's, and stay": [name for name in others if name not in (*released, *self.files)],
+            "This drops": lost,
+            "These files are overwritten:": in_the_way,
+            "These files of the earlier release are removed:": self.removed,
+            "These files are no release's, and stay:": [name for name in foreign if name not in self.files],
         }
-        yield from (f"These files {what}: {abridge(names)}." for what, names in effects.items() if names)
+        self.plan.warnings += [f"{effect} {abridge(names)}." for effect, names in effects.items() if names]
 
-
-def _tag(release: ReleaseFolder) -> str:
-    return (
-        release.policy.version or f"sha256-{hashlib.sha256(release.files[CHECKSUMS_FILE]).hexdigest()[:12]}"
-    )
-
-
-def _require_complete(release: ReleaseFolder) -> None:
-    if (missing := sum(release.index.missing.values())) and not release.policy.allow_missing:
-        raise InputError(
-            f"The run lacks {plural(missing, 'row')}. Run the study again, or build the release with "
-            "release.allow_missing=true."
-        )
-
-
-def _drops(repository: Repository, head: Snapshot, release: ReleaseFolder, allowed: bool) -> list[str]:
-    published = repository.index(head)
-    lost = dropped(published.study, release.index.study) if published else []
-    if lost and not allowed:
-        raise InputError(
-            f"{repository.name} has {abridge(lost)}, which this release lacks. Add that to the study, "
-            "or publish with --allow-drop."
-        )
-    return [f"This drops {abridge(lost)}."] if lost else []
+    def send(self) -> None:
+        """Access narrows before the data and widens after it. The tag comes last, and means "finished"."""
+        api, repo, tag = self.api, self.repo, self.plan.tag
+        before, after = _ACCESS[self.plan.access]
+        commit = self.head.commit if self.head else None
+        if not self.head:  # private, so that nobody sees it before it is gated and complete
+            api.create_repo(repo, repo_type="dataset", private=True, exist_ok=True)
+            write_text(self._created, self.url)
+        if before:
+            api.update_repo_settings(repo, repo_type="dataset", **before)
+        if self.commits:  # with a parent, it fails if someone else has committed since
+            changes: list[CommitOperation] = [CommitOperationAdd(*file) for file in self.files.items()]
+            changes += map(CommitOperationDelete, self.removed)
+            commit = api.create_commit(
+                repo, changes, commit_message=f"Release {tag}", repo_type="dataset", parent_commit=commit
+            ).oid
+        if after:
+            api.update_repo_settings(repo, repo_type="dataset", **after)
+        if not self.tagged:
+            api.create_tag(repo, tag=tag, revision=commit, repo_type="dataset")
+        self._created.unlink(missing_ok=True)
