@@ -75,6 +75,7 @@ def test_every_private_field_is_found_in_parquet(outcome, column):
         ("a.md", f"Before.\n{PROMPT}", "line 2"),
         ("a.parquet", parquet(["other", None, PROMPT, PROMPT]), "column cells, row 3"),
     ],
+    ids=["within a text", "on the last line", "in a cell"],
 )
 def test_a_leak_is_given_its_place(name, content, place):
     assert [leak.place for leak in scan(content, Reply(PROMPT), name=name)] == [place]

@@ -40,7 +40,7 @@ class Origins:
             credits |= parent.index.sources
             citation = sources[name].citation or parent.index.citation
             own = dict(sources[name], license=parent.index.license, citation=citation)
-            self.builds_on |= parent.index.builds_on | {parent.title: Credit(**own)}
+            self.builds_on |= parent.index.builds_on | {parent.title: Credit.model_validate(own)}
         for name in (name for name in sources if name not in self._parents):
             credits[name] = _joined(credits.get(name), _credit(manifest, name))
         used = set(self._measured["source"])
