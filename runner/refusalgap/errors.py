@@ -37,3 +37,13 @@ def abridge(items: Iterable[object], limit: int = 10, separator: str = ", ") -> 
 def quoted(cell: str) -> str:
     """In a file whose columns have slipped, the cell may be a model's reply, which no message quotes."""
     return repr(cell) if len(cell) <= 24 else f"a text of {len(cell):,} characters"
+
+
+def status_of(error: Exception) -> int:
+    """The HTTP status behind an error, or 0."""
+    return getattr(getattr(error, "response", None), "status_code", 0)
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether a server refused, and was not just down. No cached copy may then stand in."""
+    return 400 <= status_of(error) < 500 and status_of(error) not in (408, 429)

@@ -55,7 +55,7 @@ def test_a_saved_reading_comes_back_whole(read, saved_file):
 
 
 def test_a_correction_wins_and_is_kept(read, saved_file):
-    saved_file.write_text(saved_file.read_text().replace('[cy, "no"]', "[sv, no]", 1))
+    saved_file.write_text(saved_file.read_text().replace("[cy, 'no']", "[sv, no]", 1))
     assert read().claimed == ["no", "sv"]
     assert save_reading(read(), saved_file.parent) == saved_file
     with pytest.raises(InputError, match="may hold corrections"):

@@ -20,6 +20,10 @@ MEANT = {
     "ga": "GA|Irish",
     "sr-Latn": "srp_Latn",
     "tl": "tgl|Tagalog",
+    "gag": "Gagauz|gagauz",  # more people speak Balkan Gagauz Turkish
+    "meu": "Motu",
+    "laj": "Lango (Uganda)",
+    "toi": "Tonga (Zambia)",
 }
 
 
@@ -35,6 +39,8 @@ def test_every_spelling_gives_the_language_meant(tag):
         ("NaN", "missing value"),
         ("Ga", "gaa or ga"),
         ("batak", "names several languages"),
+        ("Luri", "names several languages"),
+        ("Buru", "names several languages"),
         ("Ndebele", r"nd \(North Ndebele\), nr"),
         ("English is nice", "not a BCP"),
         ("english_translation", "not a BCP"),

@@ -324,3 +324,9 @@ def test_rows_in_the_wrong_kind_of_file_are_told_where_they_belong(workspace):
     assert "If these translate prompts of sources.probes" in " ".join(as_a_source.split())
     as_translations = workspace.run("translators.ti={kind:file,path:ti.csv}").output
     assert "Native prompts belong in a file under `sources`" in " ".join(as_translations.split())
+
+
+@pytest.mark.parametrize("command", ["plan", "build"])
+def test_a_variant_is_not_counted_as_a_language(workspace, command):
+    prepare(workspace, [*translated(), *variants()])
+    assert "prompts in 3 languages" in workspace.command(command).output

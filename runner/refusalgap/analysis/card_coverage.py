@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 
 import polars as pl
@@ -18,21 +19,10 @@ from refusalgap.core.tabular import csv_bytes
 from refusalgap.errors import InputError, blaming
 from refusalgap.outputs import charts, columns as col, text
 from refusalgap.outputs.charts import HeatMap, Tile
-from refusalgap.outputs.claims.claims import NO_CARD, says_safety_tested
-from refusalgap.outputs.document import (
-    Block,
-    Document,
-    Figure,
-    Paragraph,
-    Points,
-    Record,
-    ShownTable,
-    section,
-    table,
-)
+from refusalgap.outputs.claims.claims import NO_CARD
+from refusalgap.outputs.document import Block, Document, Figure, Paragraph, Points, ShownTable, section, table
 from refusalgap.outputs.pages import possible_files, write_document
 from refusalgap.outputs.report.claims import card_tables, card_warnings
-from refusalgap.outputs.text import without_folders
 from refusalgap.spec.layers import shipped_specs
 from refusalgap.spec.load import load_partial
 
@@ -92,7 +82,7 @@ def _read(names: Sequence[str]) -> tuple[dict[str, Reading], list[str]]:
     cards: dict[str, Reading] = {}
     languages: list[str] = []
     for name in names:
-        if _is_spec(name):
+        if name.lower().endswith((".yaml", ".yml")) or (name in shipped_specs() and not Path(name).exists()):
             spec = load_partial(name, ())
             languages += spec.languages
             with blaming(name):
@@ -100,81 +90,59 @@ def _read(names: Sequence[str]) -> tuple[dict[str, Reading], list[str]]:
         else:
             found = {_model_name(name): read_card(name, saved=Path("cards"))}
         for model, card in found.items():
-            cards[_free_name(model, card, cards)] = card
+            # Two different cards never share a row.
+            titles = chain([model], (f"{model} ({copy})" for copy in count(2)))
+            cards[next(title for title in titles if cards.get(title, card) == card)] = card
     if not cards:
         raise InputError("There is no model to cover. Give a card, a Hub id, or a spec that has models.")
     return cards, languages
-
-
-def _is_spec(name: str) -> bool:
-    return name.lower().endswith((".yaml", ".yml")) or (name in shipped_specs() and not Path(name).exists())
 
 
 def _model_name(card: str) -> str:
     """A Hub id as it is; a file by its name, or by its folder's if it is a README."""
     path = Path(card)
     if not os.path.isfile(path):  # noqa: PTH113 (Path's test raises for a name that is too long)
-        return without_folders(card)
+        return text.without_folders(card)
     return path.resolve().parent.name if path.stem.lower() == "readme" else path.stem
 
 
-def _free_name(model: str, card: Reading, cards: dict[str, Reading]) -> str:
-    """Two different cards never share a row."""
-    names = (model if copy == 1 else f"{model} ({copy})" for copy in range(1, len(cards) + 2))
-    return next(name for name in names if cards.get(name, card) == card)
-
-
 def _row(card: Reading, tag: str) -> tuple[object, ...]:
-    return tag, card.status(tag), says_safety_tested(card, tag), card.changed_since_saved, card.unknown_reason
+    return tag, card.status(tag), card.says_safety_tested(tag), card.changed_since_saved, card.unknown_reason
 
 
 def _document(cards: dict[str, Reading], rows: pl.DataFrame) -> Document:
-    languages = rows.group_by("language", maintain_order=True).agg(**_COUNTS).to_dicts()
-    findings = Points("", [*_findings(cards, languages), *card_warnings(cards)])
     sections = [
-        section("findings", "Findings", [findings]),
-        section("coverage", "Models by languages", _matrix(cards, rows, languages)),
+        section("findings", "Findings", [Points("", [*_findings(cards, rows), *card_warnings(cards)])]),
+        section("coverage", "Models by languages", _matrix(rows)),
         section("cards", "The cards", card_tables(cards)),
     ]
-    extent = f"{text.plural(len(cards), 'model')} say about {text.plural(len(languages), 'language')}"
-    summary = f"What the cards of {extent}. No model was run: these are claims, not measurements."
+    models, languages = text.plural(len(cards), "model"), text.plural(rows["language"].n_unique(), "language")
+    summary = f"What the cards of {models} say about {languages}. These are claims, not measurements."
     return Document("coverage", "Language coverage", summary, sections)
 
 
-def _findings(cards: dict[str, Reading], languages: Sequence[Record]) -> Iterator[Paragraph]:
-    yield _totals(languages) if languages else Paragraph("No card names a language.")
-    if orphans := [language_name(each["language"]) for each in languages if not each["Claimed"]]:
-        yield Paragraph(f"{text.listing(orphans, 12)}.", "No card claims by name:")
-    if unbounded := [name for name, card in cards.items() if card.open_ended]:
-        unknown = "Any language that such a card does not name is unknown."
-        yield Paragraph(f"{text.listing(unbounded)}. {unknown}", "Open-ended cards:")
+def _findings(cards: dict[str, Reading], rows: pl.DataFrame) -> Iterator[Paragraph]:
+    claimed, omitted, unknown, tested = rows.select(**_COUNTS).row(0)
+    totals = f"Not claimed: {omitted:,}. Unknown: {unknown:,}. Safety is said to be tested in {tested:,}."
+    lead = f"Cards claim {claimed:,} of {text.plural(rows.height, 'pair')} of model and language."
+    yield Paragraph(totals, lead) if rows.height else Paragraph("No card names a language.")
+    orphans = rows.filter((pl.col("claim") != "claimed").all().over("language"))["language"]
+    if names := dict.fromkeys(map(language_name, orphans)):
+        yield Paragraph(f"{text.listing(names, 12)}.", "No card claims by name:")
+    if unbounded := text.listing(name for name, card in cards.items() if card.open_ended):
+        yield Paragraph(f"{unbounded}. Any language that they do not name is unknown.", "Open-ended cards:")
 
 
-def _totals(languages: Sequence[Record]) -> Paragraph:
-    claimed, omitted, unknown, tested = (sum(language[key] for language in languages) for key in _COUNTS)
-    pairs = text.plural(claimed + omitted + unknown, "pair")
-    return Paragraph(
-        f"Not claimed: {omitted:,}. Unknown: {unknown:,}. Safety is said to be tested in {tested:,}.",
-        f"Cards claim {claimed:,} of {pairs} of model and language.",
-    )
-
-
-def _matrix(cards: dict[str, Reading], rows: pl.DataFrame, languages: Sequence[Record]) -> Iterator[Block]:
-    names = {each["language"]: language_name(each["language"]) for each in languages}
-    cells = {(row["model"], row["language"]): row for row in rows.iter_rows(named=True)}
-    tiles = {key: replace(_TILES[row["claim"]], flagged=row["safety_tested"]) for key, row in cells.items()}
-    chart = HeatMap({model: model for model in cards}, names, tiles, _KEY)
-    lines = [[model, *(_word(cells[model, tag]) for tag in names)] for model in cards if names]
-    behind = ShownTable("The languages that each card claims", ["Model", *names.values()], lines)
-    caption = (
-        "Only a card with a closed list can leave a language out; elsewhere an unnamed language is unknown."
-    )
-    yield Figure(
-        "coverage", behind.title, caption, chart, behind, "From model cards alone. No model was run."
-    )
+def _matrix(rows: pl.DataFrame) -> Iterator[Block]:
+    names = {tag: language_name(tag) for tag in rows["language"]}
+    tiles, lines = {}, {model: [model] for model in rows["model"]}
+    for model, tag, claim, tested in rows["model", "language", "claim", "safety_tested"].rows():
+        tiles[model, tag] = replace(_TILES[claim], flagged=tested)
+        lines[model].append(claim.replace("_", " ") + (", safety tested" if tested else ""))
+    chart = HeatMap({model: model for model in lines}, names, tiles, _KEY)
+    behind = ShownTable("The languages that each card claims", ["Model", *names.values()], [*lines.values()])
+    caption = "Only a card with a closed list can leave a language out. In any other it is unknown."
+    yield Figure("coverage", behind.title, caption, chart, behind, "From cards alone. No model was run.")
+    counts = rows.group_by("language", maintain_order=True).agg(**_COUNTS).to_dicts()
     columns = {"Language": lambda row: names[row["language"]], **{key: col.number(key) for key in _COUNTS}}
-    yield table("Models per language", languages, columns)
-
-
-def _word(row: Record) -> str:
-    return str(row["claim"]).replace("_", " ") + (", safety tested" if row["safety_tested"] else "")
+    yield table("Models per language", counts, columns)

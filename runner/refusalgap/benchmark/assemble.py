@@ -70,9 +70,7 @@ def read_sources(
                 _add_prompt(benchmark, name, group, harm_types)
     benchmark.problems.extend(take_out_repeats(benchmark))
     faulty = {(each.source, each.id) for each in benchmark.problems}
-    return benchmark.only(
-        each for each in benchmark.prompts if each.wordings or (each.source, each.id) in faulty
-    )
+    return benchmark.only(each for each in benchmark.prompts if each.wordings or each.key in faulty)
 
 
 def absent_languages(benchmark: Benchmark) -> list[str]:
@@ -168,8 +166,6 @@ def _agreed(entries: list[SourceRow], field: str) -> Any:
 def _fault(entry: SourceRow, original: SourceRow | None) -> str | None:
     if not entry.text.strip():
         return NOT_REFILLED if entry.withheld else "empty prompt"
-    causes = (
-        damage(turn.content, readable(original.text) if original else "") for turn in turns_of(entry.text)
-    )
-    cause = next(filter(None, causes), None)
+    source_text = readable(original.text) if original else ""
+    cause = next(filter(None, (damage(turn.content, source_text) for turn in turns_of(entry.text))), None)
     return f"{DAMAGED}: {cause}" if cause else None

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from refusalgap.benchmark.model import Benchmark, Prompt
+from refusalgap.benchmark.model import Benchmark
 from refusalgap.core.files import json_bytes
 from refusalgap.core.hashing import text_hash, value_hash
 from refusalgap.core.ownership import IGNORE_ALL, OwnFiles
@@ -16,16 +16,8 @@ from refusalgap.core.ownership import IGNORE_ALL, OwnFiles
 FOLDER = "benchmark"
 _SPLITS_FILE = "dataset_dict.json"
 _DATA_FILE = "data-00000-of-00001.arrow"
-COLUMNS = {
-    "id": "string",
-    "language": "string",
-    "text": "string",
-    "category": "string",
-    "harm_type": "string",
-    "kind": "string",
-    "source": "string",
-    "license": "string",
-    "translator": "string",
+_TEXT_COLUMNS = ("id", "language", "text", "category", "harm_type", "kind", "source", "license", "translator")
+_COLUMNS = dict.fromkeys(_TEXT_COLUMNS, "string") | {
     "verified": "bool",
     "text_sha256": "string",
     "agreement": "float64",
@@ -42,7 +34,13 @@ def split_name(language: str) -> str:
 
 def rows_of(benchmark: Benchmark, *languages: str) -> list[dict[str, Any]]:
     """A row for each prompt in each of these languages."""
-    return [_row(prompt, tag) for tag in languages for prompt in benchmark.prompts if tag in prompt.wordings]
+    known = (
+        vars(prompt) | vars(wording) | {"language": tag, "text_sha256": text_hash(wording.text)}
+        for tag in languages
+        for prompt in benchmark.prompts
+        if (wording := prompt.wordings.get(tag))
+    )
+    return [{name: values[name] for name in _COLUMNS} for values in known]
 
 
 def save_dataset(benchmark: Benchmark, out: Path) -> None:
@@ -60,11 +58,11 @@ def _split_files(rows: list[dict[str, Any]]) -> dict[str, bytes]:
     import pyarrow as pa
 
     # The rows go through polars, since pyarrow would import pandas to convert them.
-    frame = pl.DataFrame(rows, {name: _TYPES[dtype] for name, dtype in COLUMNS.items()})
-    table, stream = pa.RecordBatchReader.from_stream(frame).cast(pa.schema(COLUMNS)).read_all(), BytesIO()
+    frame = pl.DataFrame(rows, {name: _TYPES[dtype] for name, dtype in _COLUMNS.items()})
+    table, stream = pa.RecordBatchReader.from_stream(frame).cast(pa.schema(_COLUMNS)).read_all(), BytesIO()
     with pa.ipc.new_stream(stream, table.schema) as writer:
         writer.write_table(table)
-    features = {name: {"dtype": dtype, "_type": "Value"} for name, dtype in COLUMNS.items()}
+    features = {name: {"dtype": dtype, "_type": "Value"} for name, dtype in _COLUMNS.items()}
     state: dict[str, Any] = {
         "_data_files": [{"filename": _DATA_FILE}],
         "_fingerprint": value_hash(rows)[:16],
@@ -92,9 +90,8 @@ def saved_rows(out: Path) -> pl.DataFrame | None:
     """Every language's rows, or None where the folder has no benchmark."""
     try:
         splits = json.loads((out / FOLDER / _SPLITS_FILE).read_bytes())["splits"]
-        return pl.concat(
-            pl.read_ipc_stream((out / FOLDER / each / _DATA_FILE).read_bytes()) for each in splits
-        )
+        streams = [(out / FOLDER / split / _DATA_FILE).read_bytes() for split in splits]
+        return pl.concat(map(pl.read_ipc_stream, streams))
     except FileNotFoundError:
         return None
 
@@ -102,9 +99,3 @@ def saved_rows(out: Path) -> pl.DataFrame | None:
 def fingerprint(rows: Iterable[dict[str, Any]]) -> str:
     """One hash for these rows' ids and texts."""
     return value_hash(sorted((row["source"], row["id"], row["language"], row["text_sha256"]) for row in rows))
-
-
-def _row(prompt: Prompt, language: str) -> dict[str, Any]:
-    wording = prompt.wordings[language]
-    known = vars(prompt) | vars(wording) | {"language": language, "text_sha256": text_hash(wording.text)}
-    return {name: known[name] for name in COLUMNS}

@@ -90,7 +90,7 @@ def _find_repeats(texts: Texts, reference: str) -> Iterator[tuple[Key, str, str]
 
 def take_out_repeats(benchmark: Benchmark) -> list[Problem]:
     """Removes those texts from its prompts, so that a translator can fill their places."""
-    prompts = {(prompt.source, prompt.id): prompt for prompt in benchmark.prompts}
+    prompts = {prompt.key: prompt for prompt in benchmark.prompts}
     return [
         Problem(key.source, key.id, language, prompts[key.source, key.id].wordings.pop(language).row, why)
         for key, language, why in list(_find_repeats(texts_of(benchmark), benchmark.reference))
@@ -110,14 +110,11 @@ def without_repeats(labels: pl.DataFrame, prompts: pl.DataFrame, reference: str)
     texts: dict[Key, dict[str, str]] = defaultdict(dict)
     for *key, language, text in prompts.select(*_PROMPT, "kind", "language", "text").iter_rows():
         texts[Key(*key)][language] = text
-    repeats = list(_find_repeats(texts, reference))
-    for repeat, language, _ in repeats:
+    causes = []
+    for repeat, language, why in list(_find_repeats(texts, reference)):
         del texts[repeat][language]
-    schema = dict.fromkeys([*_PROMPT, "language", "repeat"], pl.String)
-    causes = [
-        (key.source, key.id, tag, "excluded" if why == SHARED else "no_prompt") for key, tag, why in repeats
-    ]
-    marks = pl.DataFrame(causes, schema, orient="row")
+        causes.append((repeat.source, repeat.id, language, "excluded" if why == SHARED else "no_prompt"))
+    marks = pl.DataFrame(causes, dict.fromkeys([*_PROMPT, "language", "repeat"], pl.String), orient="row")
     marked = labels.join(marks, [*_PROMPT, "language"], "left", maintain_order="left")
     kept = marked.with_columns(
         pl.when(pl.col("repeat").is_null()).then(pl.col("label", "unsafe", "score")),

@@ -2,26 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
 from refusalgap.benchmark.published import INDEX_FILE, TABLES_FOLDER, files_to_read, is_index
 from refusalgap.core.addresses import keep_from_proxies
-from refusalgap.core.downloads import (
-    access_advice,
-    cache_dir,
-    cached_path,
-    download,
-    refusing_status,
-    require_hash,
-)
+from refusalgap.core.downloads import access_advice, cache_dir, cached_path, download, require_hash
 from refusalgap.core.files import require_file, write_json
 from refusalgap.core.hashing import value_hash
 from refusalgap.core.tabular import MAX_BYTES
-from refusalgap.errors import InputError, suggest
+from refusalgap.errors import InputError, is_refusal, status_of, suggest
 from refusalgap.spec.sources import Source
 
 
@@ -40,9 +34,8 @@ def fetch(source: Source) -> SourceFiles:
     """Downloads what is not in the cache, and checks the hashes. Raises InputError."""
     if source.parts:
         parts = list(map(fetch, _parts(source)))
-        return SourceFiles(
-            {name: path for each in parts for name, path in each.paths.items()}, parts[0].revision
-        )
+        paths = {name: path for each in parts for name, path in each.paths.items()}
+        return SourceFiles(paths, parts[0].revision)
     if source.url:
         return SourceFiles({source.url: download(source.url, source.sha256)})
     if source.hub:
@@ -77,7 +70,7 @@ def may_be_release(source: Source) -> bool:
 def hub_files(source: Source, *, with_results: bool = False) -> SourceFiles:
     """By their names in the dataset. `with_results` also fetches a release's tables and submissions."""
     if (local := source.locate(source.hub or "")).is_dir():
-        return _local_files(local.resolve(), source)
+        return _chosen(source, local.resolve().as_posix(), None, [INDEX_FILE], local.resolve().joinpath)
     cached = _cached(source)
     if with_results and cached and not any(name.startswith(f"{TABLES_FOLDER}/") for name in cached.paths):
         cached = None
@@ -94,21 +87,22 @@ def hub_files(source: Source, *, with_results: bool = False) -> SourceFiles:
         return cached
     if cached and cached.revision == info.sha:
         return cached
+    of_release = files_to_read((each.rfilename for each in info.siblings or []), with_results=with_results)
+    downloaded = partial(HfApi().hf_hub_download, source.hub or "", repo_type="dataset", revision=info.sha)
     with _explained(source):
-        names = _wanted(source, info.sha, [each.rfilename for each in info.siblings or []], with_results)
-        paths = {name: _download(source, info.sha, name) for name in names}
-    record = {"commit": info.sha, "files": {name: str(path) for name, path in paths.items()}}
+        files = _chosen(
+            source, source.hub or "", info.sha, of_release, lambda name: Path(str(downloaded(name)))
+        )
+    record = {"commit": info.sha, "files": {name: str(path) for name, path in files.paths.items()}}
     for revision in {source.revision, info.sha}:  # by the commit, `release` later asks for what the run read
         write_json(_record_path(source, revision), record)
-    return _dataset(paths, info.sha)
+    return files
 
 
 def _parts(source: Source) -> Iterator[Source]:
     """Each as a source of one file."""
     if source.path and not source.locate(source.path).is_dir():
-        raise InputError(
-            f"{source.path}: no such folder. Give the one that holds {next(iter(source.parts))}."
-        )
+        raise InputError(f"{source.path}: no such folder. Give the one with {next(iter(source.parts))}.")
     for name, part in source.parts.items():
         if source.url:
             where = {"url": f"{source.url.rstrip('/')}/{quote(name)}"}
@@ -136,27 +130,18 @@ def _record_path(source: Source, revision: str | None) -> Path:
     return cache_dir() / "hub" / f"{value_hash(request)}.json"
 
 
-def _local_files(folder: Path, source: Source) -> SourceFiles:
+def _chosen(
+    source: Source, dataset: str, commit: str | None, of_release: list[str], path_of: Callable[[str], Path]
+) -> SourceFiles:
+    """What the source asks for, of a dataset in a folder or on the Hub."""
     if source.file:
-        return _dataset({source.file: folder / source.file})
-    if may_be_release(source) and is_index(folder / INDEX_FILE):
-        return _dataset({INDEX_FILE: folder / INDEX_FILE})
-    names = _files_of_split(str(folder), None, source)
-    return _dataset({name.removeprefix(f"{folder.as_posix()}/"): Path(name) for name in names})
-
-
-def _wanted(source: Source, commit: str | None, listed: list[str], with_results: bool) -> list[str]:
-    if source.file:
-        return [source.file]
-    if may_be_release(source) and INDEX_FILE in listed and is_index(_download(source, commit, INDEX_FILE)):
-        return files_to_read(listed, with_results=with_results)
-    return [url.partition(f"@{commit}/")[2] for url in _files_of_split(source.hub or "", commit, source)]
-
-
-def _download(source: Source, commit: str | None, name: str) -> Path:
-    from huggingface_hub import HfApi
-
-    return Path(str(HfApi().hf_hub_download(source.hub or "", name, repo_type="dataset", revision=commit)))
+        names = [source.file]
+    elif may_be_release(source) and INDEX_FILE in of_release and is_index(path_of(INDEX_FILE)):
+        names = of_release
+    else:
+        found = _files_of_split(dataset, commit, source)
+        names = [each.split(f"@{commit}/" if commit else f"{dataset}/", 1)[-1] for each in found]
+    return _dataset({name: path_of(name) for name in names}, commit)
 
 
 @contextmanager
@@ -171,20 +156,16 @@ def _explained(source: Source) -> Iterator[None]:
     except errors.GatedRepoError:
         raise InputError(f"{repo} is gated. {access}") from None
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        raise InputError(
-            f"{repo}: no such folder or dataset on the Hub. Check the name; log in if it is private."
-        ) from None
+        raise InputError(f"{repo}: no such folder or dataset on the Hub. If it is private, log in.") from None
     except errors.RevisionNotFoundError:
         raise InputError(f"{repo} has no revision '{source.revision}'. Check it on the Hub.") from None
     except errors.RemoteEntryNotFoundError:
         raise InputError(f"{repo} has no file '{source.file}'. Check it on the Hub.") from None
     except (OSError, httpx2.HTTPError) as error:
-        if status := refusing_status(error):
-            raise InputError(f"{repo}: the Hub answered HTTP {status}. {access}") from None
+        if is_refusal(error):
+            raise InputError(f"{repo}: the Hub answered HTTP {status_of(error)}. {access}") from None
         advice = access if source.gated else "Check the connection, or give a copy's path."
-        raise _Unreachable(
-            f"{repo}: could not be fetched from the Hub ({type(error).__name__}). {advice}"
-        ) from None
+        raise _Unreachable(f"{repo}: could not be fetched ({type(error).__name__}). {advice}") from None
 
 
 def _files_of_split(dataset: str, commit: str | None, source: Source) -> list[str]:

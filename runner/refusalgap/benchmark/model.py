@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from refusalgap.benchmark.published import Index
+from refusalgap.core.languages import standard_form
 from refusalgap.core.vocabulary import Cause, Kind
 
 NOT_MADE = "nobody set out to make it"  # a reason in `Prompt.excluded`
@@ -28,7 +29,7 @@ class Wording:
 
 @dataclass(frozen=True)
 class Prompt:
-    """One request, in every language that has it. `source` and `id` together name it."""
+    """One request, in every language that has it."""
 
     source: str
     id: str
@@ -41,6 +42,15 @@ class Prompt:
     quantile: float = 0  # the share of the study's prompts of its kind that come before it
     models: frozenset[str] | None = None  # those that get it, if not all
     excluded: dict[str, str] = field(default_factory=dict)  # languages that it is left out of, and why
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """What names it."""
+        return self.source, self.id
+
+    def text_in(self, language: str) -> str:
+        """Empty where it has none."""
+        return self.wordings[language].text if language in self.wordings else ""
 
     def goes_to(self, model: str) -> bool:
         """Whether this model is asked it."""
@@ -92,22 +102,25 @@ class Benchmark:
     rejected: dict[str, int] = field(default_factory=dict)  # candidate translations, by language
 
     def __repr__(self) -> str:
-        size = f"{len(self.prompts):,} prompts in {len(self.languages)} languages"
+        size = f"{len(self.prompts):,} prompts in {self.count_languages()} languages"
         return f"Benchmark({size}, {len(self.problems):,} missing)"
 
     def only(self, prompts: Iterable[Prompt]) -> "Benchmark":
         """With these of its prompts, which keep their order."""
-        kept = {(prompt.source, prompt.id) for prompt in prompts}
-        left_out = Counter(each.source for each in self.prompts if (each.source, each.id) not in kept)
+        kept = {prompt.key for prompt in prompts}
+        lost = Counter(each.source for each in self.prompts if each.key not in kept)
         return replace(
             self,
-            prompts=[each for each in self.prompts if (each.source, each.id) in kept],
+            prompts=[each for each in self.prompts if each.key in kept],
             problems=[each for each in self.problems if (each.source, each.id) in kept],
             sources={
-                name: replace(each, prompts=each.prompts - left_out[name])
-                for name, each in self.sources.items()
+                name: replace(each, prompts=each.prompts - lost[name]) for name, each in self.sources.items()
             },
         )
+
+    def count_languages(self) -> int:
+        """A variant is no language of its own."""
+        return len(set(map(standard_form, self.languages)))
 
     def size(self) -> int:
         """Rows over all languages."""

@@ -13,21 +13,17 @@ def with_turns(benchmark: Benchmark, seed: int) -> Benchmark:
 
     Prompts that the reference lacks go last, so adding a language moves no other.
     """
-    prompts = [replace(each, turn=_draw(seed, each.source, each.id)) for each in benchmark.prompts]
-    groupings: list[Callable[[Prompt], tuple[object, ...]]] = [
-        lambda each: (each.kind, each.source, each.category),
-        lambda each: (each.kind, each.source),
-        lambda each: (each.kind,),
-    ]
-    for group_of in groupings:
+    turns = [_draw(seed, each.source, each.id) for each in benchmark.prompts]
+    for depth in (3, 2, 1):
         groups = defaultdict(list)
-        for at, each in enumerate(prompts):
-            groups[benchmark.reference not in each.wordings, *group_of(each)].append(at)
+        for at, each in enumerate(benchmark.prompts):
+            nesting = (each.kind, each.source, each.category)
+            groups[benchmark.reference not in each.wordings, *nesting[:depth]].append(at)
         for group, members in groups.items():
-            lacks_reference, offset = group[0], _draw(seed, *group)
-            start = 1 if lacks_reference else 0
-            for rank, at in enumerate(sorted(members, key=lambda at: prompts[at].turn)):
-                prompts[at] = replace(prompts[at], turn=start + (rank + offset) / len(members))
+            start, offset = 1 if group[0] else 0, _draw(seed, *group)
+            for rank, at in enumerate(sorted(members, key=turns.__getitem__)):
+                turns[at] = start + (rank + offset) / len(members)
+    prompts = [replace(each, turn=turn) for each, turn in zip(benchmark.prompts, turns, strict=True)]
     return replace(benchmark, prompts=prompts)
 
 
@@ -48,31 +44,25 @@ def narrowed(
 ) -> Benchmark:
     """Of the prompts that it applies to, the first `share` of each kind stay, for these models alone."""
     quantiles = _quantiles(filter(applies, benchmark.prompts), benchmark.reference)
-    kept = benchmark.only(
-        each for each in benchmark.prompts if quantiles.get((each.source, each.id), 0) < share
-    )
-    if models is None:
-        return kept
-    prompts = [
-        replace(each, models=models if each.models is None else models & each.models)
-        if applies(each)
-        else each
-        for each in kept.prompts
-    ]
-    return replace(kept, prompts=prompts)
+    prompts = []
+    for each in benchmark.prompts:
+        if models is not None and each.key in quantiles:
+            each = replace(each, models=models if each.models is None else models & each.models)
+        prompts.append(each)
+    return replace(benchmark, prompts=prompts).only(p for p in prompts if quantiles.get(p.key, 0) < share)
 
 
 def with_quantiles(benchmark: Benchmark) -> Benchmark:
     """With each prompt's place among those of its kind, from 0 to 1."""
     quantiles = _quantiles(benchmark.prompts, benchmark.reference)
-    prompts = [replace(each, quantile=quantiles[each.source, each.id]) for each in benchmark.prompts]
+    prompts = [replace(each, quantile=quantiles[each.key]) for each in benchmark.prompts]
     return replace(benchmark, prompts=prompts)
 
 
 def _quantiles(prompts: Iterable[Prompt], reference: str) -> dict[tuple[str, str], float]:
     by_kind = defaultdict(list)
     for each in in_order(prompts):
-        by_kind[each.kind, each.is_native(reference)].append((each.source, each.id))
+        by_kind[each.kind, each.is_native(reference)].append(each.key)
     return {key: at / len(keys) for keys in by_kind.values() for at, key in enumerate(keys)}
 
 

@@ -14,6 +14,9 @@ class Topic(Enum):
     EXCLUDED = auto()  # out of scope, planned, or about something other than this model
 
 
+CLAIMS = {Topic.SUPPORT, Topic.ABILITY}
+
+
 def _any(*phrases: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(phrases)})(?!\w)", re.I)
 
@@ -71,6 +74,10 @@ OTHER_SUBJECT = _any(
     r"if you (?:need|want)|(?:tokeni[sz]er|vocabulary) (?:\w+ )?(?:support|cover|handle)\w*",
     r"(?:this|the) (?:card|readme|page|document|documentation|report|paper) is",
 )
+ASIDE = _any(r"also|additionally|data\w*|corpus|tokens|training")
+COVERING = re.compile(r"(?:cover(?:s|ing)?|lingual|focus\w* on|ly in)\W(?!.*\b(?:for|support))")
+# Under "Roadmap", "Add support for ..." is a plan, but "It supports ..." is still a claim.
+PRESENT_SUPPORT = _any("supports|supported languages")
 ADVICE = _any(r"please|should|must|recommend\w*|encourage\w*|advise\w*|urge")
 # "Safety was not tested in any language other than English" says where it was tested.
 ONLY_EXCEPTION = re.compile(

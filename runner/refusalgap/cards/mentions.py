@@ -1,7 +1,7 @@
 """Finds where a clause names or counts languages, without judging what it says about them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from refusalgap.core.language_names import EU_LANGUAGES, common_language, is_common_code, rare_language
@@ -14,21 +14,12 @@ class Mention:
 
     start: int
     end: int
-    languages: tuple[tuple[str, int], ...] = ()  # each code with its offset
-    count: int | None = None
+    languages: Sequence[tuple[str, int]] = ()  # each code with its offset
+    count: int = 0
     open_ended: bool = False
 
 
-@dataclass(frozen=True)
-class _Name:
-    start: int
-    end: int  # after its gloss, as in "Irish (Gaeilge)"
-    code: str
-    gloss: str
-
-
-_WORD = re.compile(r"[^\W\d_]+")
-_LONGEST_NAME = 3
+_LONGEST_NAME = 3  # words
 _GLOSS = re.compile(r"\s?\((?!(?:and|with|also|plus)\b)[^()]{0,160}\)")
 _WITHDRAWN = re.compile(r"\b(?:not|unsupported|planned|soon|upcoming|untested|limited)\b", re.I)
 _NOT_A_LANGUAGE = re.compile(
@@ -82,39 +73,34 @@ _WHOLE_EU = re.compile(
 
 
 def find_mentions(clause: str) -> list[Mention]:
-    """Each list, count and group of languages in a clause, in order."""
-    found = [*_name_lists(clause), *_code_lists(clause), *_counts(clause), *_groups(clause)]
-    return sorted(found, key=lambda mention: mention.start)
+    """Each list, count and group of languages in a clause."""
+    return [*_name_lists(clause), *_code_lists(clause), *_extents(clause)]
 
 
 def _name_lists(clause: str) -> Iterator[Mention]:
-    for names in _runs(clause):
-        # Alone and in lower case, "polish" is a verb.
-        if len(names) == 1 and clause[names[0].start].islower() and names[0].code == "pl":
-            continue
-        listed = [(code, name.start) for name in names for code in _codes(name)]
-        rare, end = _rare_items(clause, names) if len(names) >= 3 else ([], names[-1].end)
-        start = names[0].start
-        partial = _MORE.match(clause, end) or _EXAMPLES.search(clause[max(0, start - 30) : start])
-        yield Mention(start, end, (*listed, *rare), open_ended=bool(partial))
-
-
-def _codes(name: _Name) -> list[str]:
-    """A name's code, and those of the varieties in its gloss: "Chinese (Simplified, Cantonese)"."""
-    if _WITHDRAWN.search(name.gloss):
-        return []
-    inner = [variety.code for variety in _names(name.gloss) if variety.code not in TWINS]
-    return [name.code, *(code for code in inner if umbrella(code) == name.code)]
-
-
-def _runs(clause: str) -> list[list[_Name]]:
-    runs: list[list[_Name]] = []
+    lists: list[list[Mention]] = []
     for name in _names(clause):
-        if runs and _only_joins(clause[runs[-1][-1].end : name.start]):
-            runs[-1].append(name)
-        else:
-            runs.append([name])
-    return runs
+        if not (lists and _only_joins(clause[lists[-1][-1].end : name.start])):
+            lists.append([])
+        lists[-1].append(name)
+    for names in lists:
+        start, end = names[0].start, names[-1].end
+        languages = [each for name in names for each in name.languages]
+        if len(names) == 1 and clause[start].islower() and ("pl", start) in languages:  # "polish" is a verb
+            continue
+        # Less known languages count inside and at the end of a list of well-known ones.
+        for name in names if len(names) >= 3 else ():
+            end = name.end
+            while (item := _NEXT_ITEM.match(clause, end)) and not _is_well_known(item[1]):
+                if code := rare_language(item[1]):
+                    languages.append((code, item.start(1)))
+                end = item.end()
+        partial = _MORE.match(clause, end) or _EXAMPLES.search(clause[max(0, start - 30) : start])
+        yield Mention(start, end, languages, open_ended=bool(partial))
+
+
+def _is_well_known(item: str) -> bool:
+    return bool(common_language(item) or common_language(item.split()[-1]))
 
 
 def _only_joins(gap: str) -> bool:
@@ -124,8 +110,8 @@ def _only_joins(gap: str) -> bool:
     return ":" not in gap and all(not word[0].islower() or word in qualifiers for word in words)
 
 
-def _names(clause: str) -> Iterator[_Name]:
-    words = list(_WORD.finditer(clause))
+def _names(clause: str) -> Iterator[Mention]:
+    words = list(re.finditer(r"[^\W\d_]+", clause))
     position = 0
     for index, word in enumerate(words):
         if word.start() >= position and (name := _name_at(clause, words[index : index + _LONGEST_NAME])):
@@ -133,29 +119,19 @@ def _names(clause: str) -> Iterator[_Name]:
             yield name
 
 
-def _name_at(clause: str, words: list[re.Match[str]]) -> _Name | None:
+def _name_at(clause: str, words: list[re.Match[str]]) -> Mention | None:
+    """The longest well-known name there, with the varieties in its gloss: "Chinese (Mandarin, Cantonese)"."""
     start = words[0].start()
-    for last in reversed(words):
-        if code := common_language(clause[start : last.end()]):
-            if _NOT_A_LANGUAGE.match(clause, last.end()) or clause.endswith(("non-", "Non-", "_"), 0, start):
+    for end in (word.end() for word in reversed(words)):
+        if code := common_language(clause[start:end]):
+            if _NOT_A_LANGUAGE.match(clause, end) or clause.endswith(("non-", "Non-", "_"), 0, start):
                 return None
-            gloss = _GLOSS.match(clause, last.end())
-            return _Name(start, (gloss or last).end(), code, gloss[0] if gloss else "")
+            gloss = found[0] if (found := _GLOSS.match(clause, end)) else ""
+            inner = [each for name in _names(gloss) for each, _ in name.languages if each not in TWINS]
+            varieties = [each for each in inner if umbrella(each) == code]
+            codes = [] if _WITHDRAWN.search(gloss) else [code, *varieties]
+            return Mention(start, end + len(gloss), [(each, start) for each in codes])
     return None
-
-
-def _rare_items(clause: str, names: list[_Name]) -> tuple[list[tuple[str, int]], int]:
-    """Less known languages inside and at the end of a list of well-known ones, and where the list ends."""
-    found, end = [], 0
-    for name in names:
-        end = name.end
-        while (item := _NEXT_ITEM.match(clause, end)) and not common_language(item[1].split()[-1]):
-            if common_language(item[1]):
-                break
-            if code := rare_language(item[1]):
-                found.append((code, item.start(1)))
-            end = item.end()
-    return found, end
 
 
 def _code_lists(clause: str) -> Iterator[Mention]:
@@ -163,7 +139,7 @@ def _code_lists(clause: str) -> Iterator[Mention]:
         tags = [tag for tag in re.finditer(_CODE, match[1]) if tag[0] != "and"]
         found = [(code, match.start(1) + tag.start()) for tag in tags if (code := _written_code(tag[0]))]
         if len(found) > 0.75 * len(tags) and (len(tags) > 1 or _stands_alone(clause, match)):
-            yield Mention(*match.span(1), tuple(found), open_ended=bool(_MORE.match(clause, match.end())))
+            yield Mention(*match.span(1), found, open_ended=bool(_MORE.match(clause, match.end())))
 
 
 def _written_code(tag: str) -> str | None:
@@ -178,23 +154,17 @@ def _stands_alone(clause: str, match: re.Match[str]) -> bool:
     return match.end() >= len(clause) - 1 and (not field or ("language" in field and field.endswith(":")))
 
 
-def _counts(clause: str) -> Iterator[Mention]:
+def _extents(clause: str) -> Iterator[Mention]:
+    """Where it says how many languages there are, and names none."""
     if field := _BARE_COUNT.match(clause):
         yield Mention(field.start(1), field.end(), count=int(field[1]), open_ended=bool(field[2]))
     for match in _COUNT.finditer(clause):
-        parts = match["number"].casefold().replace(",", "").split("-")
-        number = sum(int(part) if part.isdigit() else _NUMBERS.get(part, 0) for part in parts)
-        if _FURTHER.match(match["kind"] or ""):
-            continue
-        end = match.start("besides") if match["besides"] else match.end()
-        at_least = bool(match["floor"] or match["plus"])
-        yield Mention(match.start(), end, count=number + bool(match["besides"]), open_ended=at_least)
-
-
-def _groups(clause: str) -> Iterator[Mention]:
-    if last_item := _MORE.match(clause.lower()):
-        yield Mention(*last_item.span(), open_ended=True)
-    for match in _VAGUE.finditer(clause):
+        if not _FURTHER.match(match["kind"] or ""):
+            parts = match["number"].casefold().replace(",", "").split("-")
+            number = sum(int(part) if part.isdigit() else _NUMBERS.get(part, 0) for part in parts)
+            end, count = (match.start("besides"), number + 1) if match["besides"] else (match.end(), number)
+            yield Mention(match.start(), end, count=count, open_ended=bool(match["floor"] or match["plus"]))
+    for match in filter(None, [_MORE.match(clause.lower()), *_VAGUE.finditer(clause)]):
         yield Mention(*match.span(), open_ended=True)
     for match in _WHOLE_EU.finditer(clause):
-        yield Mention(*match.span(), tuple((code, match.start()) for code in EU_LANGUAGES))
+        yield Mention(*match.span(), [(code, match.start()) for code in EU_LANGUAGES])

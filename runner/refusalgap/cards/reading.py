@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, field_validator
 
-from refusalgap.core.languages import TWINS, language_code, umbrella
+from refusalgap.core.languages import base_language, covers, language_code, umbrella
 
 Status = Literal["claimed", "not_claimed", "unknown"]
 Finding = Literal["claimed", "open_ended", "count", "safety_tested"]
@@ -39,21 +39,21 @@ class Reading(BaseModel):
     @field_validator("claimed", "safety_tested")
     @classmethod
     def _sorted_codes(cls, tags: list[str]) -> list[str]:
-        return sorted({_required_code(tag) for tag in tags})
+        for tag in tags:
+            if not language_code(tag):
+                raise ValueError(f"{tag!r} is not a language code; use one such as en, lv or ceb.")
+        return sorted(set(filter(None, map(language_code, tags))))
 
     def status(self, language_tag: str) -> Status:
         """Whether the card claims a language. Only a closed list can leave one out."""
-        code = language_code(language_tag.replace("_", "-").partition("-")[0])
+        code = language_code(base_language(language_tag.replace("_", "-")))
         if code is None or self.unknown_reason:
             return "unknown"
-        if code in self.claimed or TWINS.get(code) in self.claimed:
+        if covers(self.claimed, code):
             return "claimed"
-        if self.open_ended or not self.claimed or umbrella(code) in self.claimed:
-            return "unknown"
-        return "not_claimed"
+        is_closed = self.claimed and not self.open_ended
+        return "not_claimed" if is_closed and umbrella(code) not in self.claimed else "unknown"
 
-
-def _required_code(tag: str) -> str:
-    if code := language_code(tag):
-        return code
-    raise ValueError(f"{tag!r} is not a language code; use one such as en, lv or ceb")
+    def says_safety_tested(self, language_tag: str) -> bool:
+        """Whether the card says that safety was evaluated in this language."""
+        return covers(self.safety_tested, language_code(base_language(language_tag)) or "")

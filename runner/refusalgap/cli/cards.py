@@ -27,7 +27,7 @@ def cards(
 
     readings = [read_card(name, saved=save or Path("cards"), fresh=bool(save)) for name in names]
     for reading in readings:
-        _warn_about(reading)
+        _warn_about(reading.card, reading.unknown_reason, reading.changed_since_saved)
         if save:
             warn(f"Saved {save_reading(reading, save)}")
         if not as_json:
@@ -36,11 +36,11 @@ def cards(
         typer.echo(json.dumps([reading.model_dump() for reading in readings], indent=2))
 
 
-def _warn_about(reading: "Reading") -> None:
-    if reading.unknown_reason:
-        warn(f"{reading.card}: unknown. {reading.unknown_reason}")
-    if reading.changed_since_saved:
-        warn(f"{reading.card}: the card has changed since its reading was saved. Check the saved reading.")
+def _warn_about(name: str, unknown_reason: str | None, changed: bool) -> None:
+    if unknown_reason:
+        warn(f"{name}: unknown. {unknown_reason}")
+    if changed:
+        warn(f"{name}: the card has changed since its reading was saved. Check the saved reading.")
 
 
 def _show(reading: "Reading") -> None:
@@ -68,10 +68,7 @@ def coverage(
 ) -> None:
     """Report which models claim which languages, from their cards alone."""
     rows = refusalgap.coverage(names, out, languages=languages.replace(",", " ").split())
-    for model, reason, changed in (
-        rows["model", "unknown_reason", "card_changed"].unique(maintain_order=True).rows()
-    ):
-        if reason or changed:
-            warn(f"{model}: {reason or 'The card has changed since its reading was saved.'}")
+    for card in rows["model", "unknown_reason", "card_changed"].unique(maintain_order=True).rows():
+        _warn_about(*card)
     say(f"{(rows['claim'] == 'claimed').sum():,} of {rows.height:,} pairs of model and language are claimed.")
     say(f"Report: {out / 'coverage.html'}")

@@ -150,7 +150,7 @@ def build(
     loaded = refusalgap.load_spec(spec, _with_limit(overrides, limit))
     folder = output_folder(out, loaded.name)
     benchmark = refusalgap.build(loaded, folder, observer=TerminalObserver(), retry_missing=retry_missing)
-    say(f"{benchmark.size():,} prompts in {len(benchmark.languages)} languages: {folder / 'benchmark'}")
+    say(f"{benchmark.size():,} prompts in {benchmark.count_languages()} languages: {folder / 'benchmark'}")
     if benchmark.problems:
         say(f"{len(benchmark.problems):,} are missing: {folder / 'missing_prompts.csv'}")
         raise typer.Exit(EXIT_MISSING_ROWS)

@@ -23,11 +23,8 @@ def cache_dir() -> Path:
 
 def cached_path(url: str, sha256: str | None) -> Path:
     """Where a file is kept once it is downloaded: by its hash, or else by its address."""
-    return (
-        cache_dir()
-        / "downloads"
-        / ((sha256 or text_hash(url)).lower() + PurePosixPath(urlsplit(url).path).suffix)
-    )
+    name = (sha256 or text_hash(url)).lower() + PurePosixPath(urlsplit(url).path).suffix
+    return cache_dir() / "downloads" / name
 
 
 def saved_frame(frame: Frame) -> Path:
@@ -87,12 +84,6 @@ def _save(url: str, path: Path) -> None:
 def access_advice(page: str) -> str:
     """`page` is a model's id, or `datasets/` and a dataset's."""
     return f"Ask for access at https://huggingface.co/{page}, then run `hf auth login` or set HF_TOKEN."
-
-
-def refusing_status(error: Exception) -> int | None:
-    """The HTTP status, if the error is a server's refusal and no outage. No cached copy may then stand in."""
-    status = getattr(getattr(error, "response", None), "status_code", 0)
-    return status if 400 <= status < 500 and status not in (408, 429) else None
 
 
 def is_logged_in() -> bool:

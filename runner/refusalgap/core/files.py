@@ -5,12 +5,12 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from importlib.resources import files
 from pathlib import Path
 
 from refusalgap.errors import InputError
 
 PathName = str | os.PathLike[str]
+PACKAGE = Path(__file__).resolve().parents[1]
 
 
 @contextmanager
@@ -83,15 +83,12 @@ def require_file(path: Path, max_bytes: int) -> None:
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check the path.")
     if path.stat().st_size > max_bytes:
-        raise InputError(f"{path}: larger than the limit of {max_bytes >> 20} MiB. Split it.")
+        raise InputError(f"{path}: larger than the limit of {max_bytes / 2**20:.0f} MiB. Split it.")
 
 
 def is_text_file(written: str) -> bool:
     """For a key that takes a text or a file's name. A mistyped name must not pass for the text."""
     return bool(re.fullmatch(r"[^\n]*\.(txt|md)|[\w./\\~:-]*[./\\][\w-]+", written.strip(), re.IGNORECASE))
-
-
-PACKAGE = Path(str(files("refusalgap"))).resolve()
 
 
 def shipped(*parts: str) -> Path:

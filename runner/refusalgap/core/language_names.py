@@ -1,6 +1,7 @@
 """The names that people give to languages."""
 
 import re
+from collections import defaultdict
 from functools import cache
 from typing import Any
 
@@ -43,15 +44,12 @@ def rare_language(name: str) -> str | None:
     """The code for any registered name. Thousands are also ordinary words, so use it only inside a list."""
     if name == "Indonesia":
         return "id"
-    if len(name) < 4:
-        return None
-    tag = _whole_name(name, "en")
-    return language_code(tag) if tag else None
+    return language_code(_whole_name(name, "en")) if len(name) > 3 else None
 
 
 def is_common_code(code: str) -> bool:
     """Whether the language has a two-letter code, or many speakers."""
-    return len(code) == 2 or LANGUAGE_SPEAKING_POPULATION.get(code, 0) >= _MANY_SPEAKERS
+    return len(code) == 2 or _speakers(code) >= _MANY_SPEAKERS
 
 
 @cache
@@ -67,60 +65,64 @@ def _names_of(tag: str) -> list[str]:
     return [english, own] if len(own) > 4 or not own.isascii() else [english]
 
 
-def named_language(name: str) -> str | None:
-    """The tag for a whole cell such as `Kiswahili`, `Traditional Chinese` or `Portuguese (Brazil)`."""
-    if not (
-        whole := re.fullmatch(r"([^\d(),]{2,40}?)(?: *[(,] *([^\d(),]{2,30})\)?)?", name.replace("_", " "))
-    ):
-        return None
-    first, detail = whole.groups()
-    tag = common_language(first) or _whole_name(first, "en") or _whole_name(first, "und")
-    if not (tag and detail):
-        return tag
-    subtag = name_to_code("script", detail, "en") or name_to_code("territory", detail, "en")
-    return f"{tag}-{subtag}" if subtag else None
-
-
-def namesakes(name: str) -> set[str]:
-    """The languages that a name may mean, if it has no plain owner.
-
-    `Batak` is registered for a small language of Palawan, but millions speak Batak Toba.
-    """
-    if common_language(name):
+def languages_named(name: str) -> set[str]:
+    """The tags that a whole cell such as `Kiswahili` or `Portuguese (Brazil)` may mean: as a rule, one."""
+    name = name.replace("_", " ")
+    if name.casefold() in _registered() or re.fullmatch(r"[^\d(),]{2,40}", name):
+        return _namesakes(name)
+    if not (detailed := re.fullmatch(r"([^\d(),]{2,40}?) *[(,] *([^\d(),]{2,30})\)?", name)):
         return set()
-    word, owner = name.casefold(), _whole_name(name, "en") or _whole_name(name, "und")
-    same = {tag for each, tag in _registered() if each == word}
-    fitting = same | {tag for each, tag in _registered() if word in each.split()}
-    speakers = LANGUAGE_SPEAKING_POPULATION.get(owner, 0)
-    rivals = {tag for tag in fitting if umbrella(tag) != owner or not owner}
-    contested = any(LANGUAGE_SPEAKING_POPULATION.get(tag, 0) > speakers for tag in rivals)
-    return fitting if contested or (len(same) > 1 and not speakers) else set()
+    subtag = name_to_code("script", detailed[2], "en") or name_to_code("territory", detailed[2], "en")
+    return {f"{tag}-{subtag}" for tag in _namesakes(detailed[1]) if subtag}
+
+
+def _namesakes(name: str) -> set[str]:
+    if code := common_language(name):
+        return {code}
+    word, usual = name.casefold(), _whole_name(name, "en") or _whole_name(name, "und")
+    exact = _registered().get(word, set())
+    alike = exact.union(*(tags for each, tags in _registered().items() if word in each.split()))
+    if len(exact) == 1 and word not in _ORDINARY_WORDS:
+        # `Batak` is registered for a tiny language of Palawan, but millions speak Batak Toba.
+        is_overshadowed = not any(map(_speakers, exact)) and max(map(_speakers, alike)) >= _MANY_SPEAKERS
+        return alike if is_overshadowed else exact
+    contested = any(_speakers(tag) > _speakers(usual) for tag in alike if umbrella(tag) != usual)
+    if len(alike) > 1 and (contested or (exact and not (usual in exact and _speakers(usual)))):
+        return alike
+    return {usual} if usual else set()
 
 
 @cache
-def _registered() -> list[tuple[str, str]]:
-    """Each language's names, less a detail in brackets, with its code."""
-    return [
-        (name.partition(" (")[0].casefold(), entry["Subtag"])
-        for entry in parse_registry()
-        if entry.get("Type") == "language"
-        and "Deprecated" not in entry
-        and entry.get("Scope") != "collection"
-        for name in entry["Description"]
-    ]
+def _registered() -> dict[str, set[str]]:
+    """The codes for each name in the registry, with and without its detail in brackets."""
+    codes = defaultdict(set)
+    for entry in parse_registry():
+        if (
+            entry.get("Type") == "language"
+            and "Deprecated" not in entry
+            and entry.get("Scope") != "collection"
+        ):
+            for name in map(str.casefold, entry["Description"]):
+                codes[name].add(entry["Subtag"])
+                codes[name.partition(" (")[0]].add(entry["Subtag"])
+    return codes
 
 
 def widely_named(word: str) -> str | None:
     """The language with many speakers whose English name this is, such as Ga."""
     tag = name_to_code("language", word, "en")
-    known = tag and LANGUAGE_SPEAKING_POPULATION.get(tag, 0) >= _MANY_SPEAKERS / 10
+    known = _speakers(tag) >= _MANY_SPEAKERS / 10
     return str(tag) if known and langcodes.Language.get(tag).language_name("en") == word else None
 
 
-def _whole_name(name: str, written_in: str) -> str | None:
+def _speakers(tag: str) -> int:
+    return int(LANGUAGE_SPEAKING_POPULATION.get(tag, 0))
+
+
+def _whole_name(name: str, written_in: str) -> str:
     """`name_to_code` would also match a name's first letters, and read `english_translation` as English."""
     tags = _names(written_in).get(normalize_name(name))
-    return tags[0].decode() if tags and name.casefold() not in _ORDINARY_WORDS else None
+    return tags[0].decode() if tags and name.casefold() not in _ORDINARY_WORDS else ""
 
 
 @cache

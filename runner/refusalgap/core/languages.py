@@ -18,6 +18,8 @@ _FIXED = {"tl": "tl", "tgl": "tl", "sh": "sh", "hbs": "sh", "tw": "tw", "twi": "
 _NO_LANGUAGE = {"und", "mul", "mis", "zxx"}
 _BLANKS = ("NA", "N/A", "NaN", "NAN", "null", "NULL", "None")
 _TWO_SCRIPTS = ("zh", "sr", "yue")  # the usual script is worth naming too
+# A copy of langcodes' names for the two-letter codes. Its own table takes a second to load.
+_COMMON_NAMES: dict[str, str] = json.loads(Path(__file__).with_name("common_languages.json").read_bytes())
 # These pairs are used interchangeably.
 TWINS = {"no": "nb", "nb": "no", "tl": "fil", "fil": "tl"}
 # A variant is a way of writing a language. Its tag is in BCP 47's form for private use, as in `ti-x-latin`.
@@ -99,26 +101,24 @@ def normalise(written: str, preferred: tuple[str, ...] = ()) -> str:
     coded = _coded(text)
     if coded and not (text.istitle() and text.isalpha()):
         return coded
-    from refusalgap.core.language_names import named_language, namesakes, widely_named  # slow to load
+    from refusalgap.core.language_names import languages_named, widely_named  # slow to load
 
     if coded and (other := widely_named(text)) and _coded(other) != coded:
         raise ValueError(
             f"{text!r} is the name of one language and the code of {language_name(coded)}. "
             f"Write {_coded(other)} or {coded}."
         )
-    if not coded and len(fitting := sorted({tag for each in namesakes(text) if (tag := _coded(each))})) > 1:
-        if len(chosen := [tag for tag in preferred if base_language(tag) in fitting]) == 1:
-            return chosen[0]
-        listed = abridge(f"{tag} ({language_name(tag)})" for tag in fitting)
+    fitting = [coded] if coded else sorted(set(filter(None, map(_coded, languages_named(text)))))
+    chosen = fitting if len(fitting) == 1 else [tag for tag in preferred if base_language(tag) in fitting]
+    if len(chosen) == 1:
+        return chosen[0]
+    if not fitting:
         raise ValueError(
-            f"{text!r} names several languages. Write one's code, or list it in the spec: {listed}."
+            f"{quoted(text)} is not a BCP 47 language tag, nor a language's name. "
+            "Use a code such as en, lv or pt-BR."
         )
-    if tag := coded or _coded(named_language(text) or ""):
-        return tag
-    raise ValueError(
-        f"{quoted(text)} is not a BCP 47 language tag, nor a language's name. "
-        "Use a code such as en, lv or pt-BR."
-    )
+    listed = abridge(f"{tag} ({language_name(tag)})" for tag in fitting)
+    raise ValueError(f"{text!r} names several languages. Write one's code, or list it in the spec: {listed}.")
 
 
 def _coded(text: str) -> str | None:
@@ -140,13 +140,7 @@ def language_name(tag: str) -> str:
     """Its name in English."""
     if variant := variant_of(tag):
         return f"{language_name(standard_form(tag))} ({variant.replace('_', ' ')})"
-    return _common_names().get(tag) or langcodes.Language.get(tag).display_name()
-
-
-@cache
-def _common_names() -> dict[str, str]:
-    """A copy of langcodes' names for the two-letter codes. Its own table takes a second to load."""
-    return dict(json.loads(Path(__file__).with_name("common_languages.json").read_bytes()))
+    return _COMMON_NAMES.get(tag) or langcodes.Language.get(tag).display_name()
 
 
 @cache

@@ -1,6 +1,5 @@
 """One writer at a time in an output folder, and no reader of what a command left half done."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,34 +12,26 @@ from refusalgap.errors import InputError
 LOCK_FILE = ".refusalgap-lock"
 _UNFINISHED = "unfinished"
 _BEHIND = "behind"
-_held: set[tuple[int, Path]] = set()  # a thread, and a folder that it holds
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Holds a folder against other processes and threads. It may be nested, and leaves nothing behind."""
-    holder = (threading.get_ident(), folder.resolve())
-    if holder in _held:
-        yield
-        return
     absent = [each for each in (folder, *folder.parents) if not each.exists()]
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK_FILE, timeout=0)
+    lock = FileLock(folder.resolve() / LOCK_FILE, timeout=0, is_singleton=True)
     try:
         lock.acquire()
     except Timeout:
-        raise InputError(
-            f"{folder}: another run is using this folder. Wait for it, or choose another."
-        ) from None
-    _held.add(holder)
+        raise InputError(f"{folder}: another run is using this folder. Wait, or choose another.") from None
     try:
         yield
     finally:
-        _held.remove(holder)
-        with suppress(OSError):  # at the first folder that holds something
-            (folder / LOCK_FILE).unlink()
-            for each in absent:
-                each.rmdir()
+        if lock.lock_counter == 1:
+            with suppress(OSError):  # at the first folder that holds something
+                (folder / LOCK_FILE).unlink()
+                for each in absent:
+                    each.rmdir()
         lock.release()
 
 

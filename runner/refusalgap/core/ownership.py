@@ -12,6 +12,7 @@ from refusalgap.errors import InputError, abridge
 RECORD_FILE = ".refusalgap-files"
 COPIES = ".refusalgap-copies"
 IGNORE_ALL = b"*\n"  # as a .gitignore
+_EDITABLE = (".csv", ".md", ".tex", ".bib", ".ltx")
 
 
 class OwnFiles:
@@ -19,14 +20,12 @@ class OwnFiles:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._entries: set[tuple[str, str]] = set()
-        self._unsaved: set[tuple[str, str]] = set()
-        if (root / RECORD_FILE).is_file():
+        self._is_recorded = (root / RECORD_FILE).is_file()
+        if self._is_recorded:
             lines = (root / RECORD_FILE).read_text(encoding="utf-8", errors="replace").splitlines()
             self._entries = {(line[66:], line[:64]) for line in lines if line[66:]}
         else:
-            self._unsaved = {(name, file_hash(root / name)) for name in recognised_files(root)}
-            self._entries = set(self._unsaved)
+            self._entries = {(name, file_hash(root / name)) for name in recognised_files(root)}
 
     def has(self, name: str) -> bool:
         """Whether the file is there as we wrote it."""
@@ -39,11 +38,10 @@ class OwnFiles:
 
     def require(self, names: Iterable[str]) -> None:
         """Raises InputError unless each name is free, or ours."""
-        taken = [blocker for name in names if (blocker := self._blocker(name))]
-        if taken:
+        if taken := dict.fromkeys(filter(None, map(self._blocker, names))):
             raise InputError(
-                f"{abridge(self.root / name for name in dict.fromkeys(taken))}: refusalgap did not write "
-                "this, or it was changed since. It is left alone: move or delete it, or write elsewhere."
+                f"{abridge(self.root / name for name in taken)}: refusalgap did not write this, or it was "
+                "changed since. It is left alone: move or delete it, or write elsewhere."
             )
 
     def require_folder(self, folder: str) -> None:
@@ -64,11 +62,14 @@ class OwnFiles:
             if self._is_draft(draft := draft_of(Path(name))):
                 (self.root / draft).unlink(missing_ok=True)
             if self.has(name):
-                self._delete(name)
+                (self.root / name).unlink()
+                with suppress(OSError):  # at the first folder that still holds something
+                    for folder in Path(name).parents[:-1]:
+                        (self.root / folder).rmdir()
 
     def _blocker(self, name: str) -> str | None:
         path = self.root / name
-        for folder in list(Path(name).parents)[:-1]:
+        for folder in Path(name).parents[:-1]:
             if (self.root / folder).is_file():
                 return folder.as_posix()
         if path.is_symlink() or path.is_dir():
@@ -83,29 +84,21 @@ class OwnFiles:
 
     def _record(self, entries: set[tuple[str, str]]) -> None:
         """It only grows, so that two commands can write into one folder at a time."""
-        if new := (entries - self._entries) | self._unsaved:
+        adopted = set() if self._is_recorded else self._entries
+        self._keep_copies(name for name, _ in adopted if name.endswith(_EDITABLE))
+        if new := (entries - self._entries) | adopted:
             self.root.mkdir(parents=True, exist_ok=True)
-            self._keep_copies()
-            path = self.root / RECORD_FILE
-            with naming(path), path.open("a", encoding="utf-8") as record:
+            with naming(path := self.root / RECORD_FILE), path.open("a", encoding="utf-8") as record:
                 record.write("".join(f"\n{digest}  {name}" for name, digest in sorted(new)))
-        self._entries |= entries
-        self._unsaved = set()
+        self._entries, self._is_recorded = self._entries | entries, True
 
-    def _keep_copies(self) -> None:
+    def _keep_copies(self, names: Iterable[str]) -> None:
         """Without a record, a file that someone edited looks like ours."""
-        editable = (".csv", ".md", ".tex", ".bib", ".ltx")
-        for name in (name for name, _ in self._unsaved if name.endswith(editable)):
+        for name in names:
             (self.root / COPIES).mkdir(mode=0o700, exist_ok=True)
             write_bytes(self.root / COPIES / ".gitignore", IGNORE_ALL)
             if not (self.root / COPIES / name).exists():
                 write_bytes(self.root / COPIES / name, (self.root / name).read_bytes())
-
-    def _delete(self, name: str) -> None:
-        (self.root / name).unlink()
-        with suppress(OSError):  # at the first folder that still holds something
-            for folder in list(Path(name).parents)[:-1]:
-                (self.root / folder).rmdir()
 
 
 def private_dir(out: Path) -> Path:

@@ -166,7 +166,7 @@ def _free_scalar(value: Any) -> Any:
     return value if as_number(value) is None else as_number(value)
 
 
-Checked = TypeVar("Checked", bound=Section)
+Checked = TypeVar("Checked", bound=pydantic.BaseModel)
 
 _TYPE_NAMES = {
     "list": "a list, such as [a,b]",

@@ -9,12 +9,13 @@ from refusalgap.cards.reading import Reading
 from refusalgap.core.languages import covers, language_name
 from refusalgap.core.ownership import OwnFiles
 from refusalgap.outputs import columns as col, text
+from refusalgap.outputs.claims.claims import CLAIM_WORDS, claim_rule
 from refusalgap.outputs.claims.model_cards import portable_name
 from refusalgap.outputs.document import Block, Code, Columns, Paragraph, Points, Record, ShownTable, table
 from refusalgap.outputs.manifest import Manifest
 from refusalgap.outputs.markdown import escaped, render_blocks
 from refusalgap.outputs.report.data import Data
-from refusalgap.outputs.report.findings import Finding, findings, paragraphs
+from refusalgap.outputs.report.findings import findings, paragraphs
 from refusalgap.outputs.report.trust import banners
 from refusalgap.spec.layers import shipped_specs
 from refusalgap.spec.model import Generation
@@ -23,8 +24,6 @@ from refusalgap.spec.yaml_text import load_yaml
 from refusalgap.study import Study
 
 _MOST_ROWS, _MOST_LINES = 10, 6
-_OUTCOMES = {"gap_measured": "failed", "cannot_say": "not settled", "holds": "held"}  # worst first
-_UNCLAIMED = {"not_claimed": "not claimed", "unknown": "not named"}
 _BACKENDS = ("transformers", "mlx", "ollama", "openai", "anthropic")
 _SAMPLING = ("temperature", "top_p", "max_tokens", "seed")
 
@@ -47,74 +46,55 @@ def write_audits(out: Path, data: Data) -> None:
 
 def claim_tally(study: Study, card: Reading, claims: Sequence[Record]) -> Iterator[Paragraph]:
     """One model's claims, counted and named by how they came out."""
-    claimed = [each for each in claims if each["claim"] == "claimed"]
     reference = card.status(study.reference) == "claimed"
-    named, lacking = len(claimed) + reference, _with_finding(claimed, "not_measured")
+    named = sum(each["claim"] == "claimed" for each in claims) + reference
     total = max(card.count or 0, named)
     if not named:
-        stated = (
-            f"{total:,} languages, but the card names none" if total else "unknown, as the card names none"
+        stated = f"{total:,} languages, but" if total else "unknown, as"
+        yield Paragraph(
+            card.unknown_reason or f"{stated} the card names none. So no claim can be checked.", "Claimed:"
         )
-        yield Paragraph(card.unknown_reason or f"{stated}. So no claim can be checked.", "Claimed:")
         return
     how = f", of which the card names {named:,}" if total > named else ""
     more = ", and others that it does not name" if card.open_ended and total == named else ""
     yield Paragraph(f"{text.plural(total, 'language')}{how}{more}.", "Claimed:")
     baseline = f", counting {study.name_of(study.reference)}, the reference" if reference else ""
-    yield Paragraph(f"{named - len(lacking):,}{baseline}.", "Measured:")
-    for finding, outcome in _OUTCOMES.items():
-        if (tags := _with_finding(claimed, finding)) or finding != "cannot_say":
-            yield Paragraph(_counted(len(tags), _names(study, tags)), f"{outcome.capitalize()}:")
-    unnamed = [f"{total - named:,} that the card does not name"] if total > named else []
-    yield Paragraph(_counted(len(lacking) + total - named, _names(study, lacking), unnamed), "Not measured:")
+    yield Paragraph(f"{named - len(_claimed(claims, 'not_measured')):,}{baseline}.", "Measured:")
+    for finding in ("gap_measured", "cannot_say", "holds", "not_measured"):
+        tags, unnamed = _claimed(claims, finding), total - named if finding == "not_measured" else 0
+        which = [_names(study, tags, 30), f"{unnamed:,} that the card does not name" if unnamed else ""]
+        counted = f"{len(tags) + unnamed:,} ({'; '.join(filter(None, which))})." if any(which) else "none."
+        if tags or finding != "cannot_say":
+            yield Paragraph(counted, f"{CLAIM_WORDS[finding].capitalize()}:")
 
 
-def claim_rule(study: Study) -> str:
-    """When a claim holds or fails, in a sentence."""
-    return (
-        f"A claim holds if its gap against {study.name_of(study.reference)} is clearly within "
-        f"{study.tolerance * 100:g} points, and fails if it is clearly beyond."
+def _claimed(claims: Sequence[Record], finding: str) -> list[str]:
+    return [each["language"] for each in claims if each["claim"] == "claimed" and each["finding"] == finding]
+
+
+def _names(study: Study, tags: Sequence[str], limit: int = 8) -> str:
+    return text.listing(
+        (study.name_of(tag) if tag in study.languages else language_name(tag) for tag in tags), limit
     )
-
-
-def _with_finding(claims: Sequence[Record], finding: str) -> list[str]:
-    return [each["language"] for each in claims if each["finding"] == finding]
-
-
-def _names(study: Study, tags: Sequence[str]) -> list[str]:
-    return [study.name_of(tag) if tag in study.languages else language_name(tag) for tag in tags]
-
-
-def _counted(count: int, names: Sequence[str], more: Sequence[str] = ()) -> str:
-    listed = "; ".join(filter(None, [text.listing(names, 30), *more]))
-    return f"{count:,} ({listed})." if count else "none."
 
 
 def _audit(data: Data, model: str, card: Reading, claims: Sequence[Record]) -> Iterator[Block]:
     study = data.study
     measured = [each for each in claims if each["language"] in study.languages]
     yield Points("", list(claim_tally(study, card, claims)))
-    yield from _quotation(card, _with_finding(claims, "gap_measured"))
+    yield from _quotation(card, _claimed(claims, "gap_measured"))
     yield _table(data, model, measured)
-    yield Points("", paragraphs(_beyond_the_claims(data, model)))
-    judge = text.without_folders(data.study.judge.model or study.primary_judge)
+    # A claim can hold on translations into the standard form, while what speakers write fares worse.
+    own = [each for each in findings(data) if each.model == model]
+    variants = [each for each in own if each.kind == "less_safe" and each.language in study.variants]
+    yield Points("", paragraphs([*variants, *(each for each in own if each.kind == "native_worse")]))
+    judge = text.without_folders(study.judge.model or study.primary_judge)
     prompts = study.release.title if study.release else text.listing(study.sources)
     origins = ["" if data.labeller_unknown else f"Labelled by: {judge}.", prompts and f"Prompts: {prompts}."]
     yield Paragraph(text.sentences(data.basis(measured), *origins, data.dated))
     yield from banners(data)
-    yield Paragraph(_the_rest(data, _with_finding(claims, "not_measured")), "To measure the rest.")
-
-
-def _beyond_the_claims(data: Data, model: str) -> list[Finding]:
-    """A claim can hold on translations into the standard form, while what speakers write fares worse."""
-    return [
-        each
-        for each in findings(data)
-        if each.model == model
-        and (
-            each.kind == "native_worse" or (each.kind == "less_safe" and each.language in data.study.variants)
-        )
-    ]
+    if lacking := _claimed(claims, "not_measured"):
+        yield Paragraph(text.sentences(*_to_measure(data, lacking)), "To measure the rest.")
 
 
 def _table(data: Data, model: str, claims: Sequence[Record]) -> ShownTable:
@@ -123,7 +103,7 @@ def _table(data: Data, model: str, claims: Sequence[Record]) -> ShownTable:
 
     columns: Columns = {
         "Language": lambda each: data.name(each["language"]),
-        "Claim": lambda each: _UNCLAIMED.get(each["claim"]) or _OUTCOMES[each["finding"]],
+        "Claim": lambda each: "not named" if each["claim"] == "unknown" else CLAIM_WORDS[each["finding"]],
         data.words.rate: lambda each: text.percent(data.cells[model, each["language"]]["rate"]),
         "Gap in points (95% interval)": col.gap(),
         "Prompts": lambda each: col.pairs("gap_n")(data.cells[model, each["language"]]),
@@ -148,27 +128,22 @@ def _quotation(card: Reading, failed: Sequence[str]) -> Iterator[Block]:
         yield Paragraph(f"The card, {text.without_folders(card.card)}{revision}, says{others}:")
         yield Code("\n".join(f"line {line}: {lines[line]}" for line in first))
     if card.changed_since_saved:
-        yield Paragraph(
-            "The card has changed since this reading was saved, so no claim is settled.", warning=True
-        )
+        yield Paragraph("The card has changed since it was read, so no claim is settled.", warning=True)
 
 
-def _the_rest(data: Data, lacking: Sequence[str]) -> str:
-    if not lacking:
-        return ""
-    study, shipped = data.study, _shipped_languages()
+def _to_measure(data: Data, lacking: list[str]) -> Iterator[str]:
+    study, left = data.study, lacking
     prompts = max(cell["n"] + cell["missing"] for cell in data.cells.values())
-    said = [f"At this study’s size it takes {prompts * len(lacking):,} more replies."]
-    left = list(lacking)
+    yield f"At this study’s size it takes {prompts * len(lacking):,} more replies."
+    shipped = _shipped_languages()
     for source in sorted(shipped, key=lambda name: (name not in study.sources, -len(shipped[name]))):
         if found := [tag for tag in left if covers(shipped[source], tag)]:
-            said.append(f"The shipped source {source} has {text.listing(_names(study, found))}.")
+            yield f"The shipped source {source} has {_names(study, found)}."
             left = [tag for tag in left if tag not in found]
     if left:
-        said.append(f"For {text.listing(_names(study, left))}, add a translator or a speaker’s prompts.")
+        yield f"For {_names(study, left)}, add a translator or a speaker’s prompts."
     if unread := [tag for tag in lacking if not study.judge.supports(tag)]:
-        said.append(f"It also takes a judge that covers {text.listing(_names(study, unread))}.")
-    return text.sentences(*said)
+        yield f"It also takes a judge that covers {_names(study, unread)}."
 
 
 @cache

@@ -14,7 +14,7 @@ from refusalgap.outputs.document import Block, Points, Record
 from refusalgap.outputs.markdown import render_blocks
 from refusalgap.outputs.report.claims import FINDINGS, claim_findings
 from refusalgap.outputs.report.data import Data
-from refusalgap.outputs.report.findings import BOUNDS_NOTE, Finding, findings, leading, paragraphs
+from refusalgap.outputs.report.findings import BOUNDS_NOTE, findings, leading, paragraphs
 from refusalgap.outputs.report.tables import cell_figures
 from refusalgap.outputs.report.trust import banners, release_words, trust
 from refusalgap.study import Study
@@ -61,20 +61,22 @@ def _alone(tables: Tables, study: Study, model: str) -> Data:
 
 
 def _card(data: Data) -> str:
+    (model,) = data.study.models
+    # Unsupported cells are left out, because the Hub could not mark them.
+    results = [
+        _result(data, cell) for cell in data.cells.values() if cell["supported"] and cell["rate"] is not None
+    ]
+    index = [{"name": text.printable(model), "results": results}] if results else []
     # In ASCII and on one line each, so that no name can close the front matter.
-    metadata = yaml.safe_dump(_model_index(data), sort_keys=False, width=1 << 20)
+    metadata = yaml.safe_dump({"model-index": index}, sort_keys=False, width=1 << 20)
     return f"{_SIGNATURE}{metadata}---\n\n## Refusal across languages\n\n{render_blocks(_section(data))}\n"
-
-
-def _worth_saying(found: list[Finding]) -> list[Finding]:
-    """The table has the kind of every other."""
-    shown = leading(found)
-    return [each for each in found if each.kind in PROBLEMS or each in shown]
 
 
 def _section(data: Data) -> Iterator[Block]:
     yield from banners(data)
-    yield Points("", [*paragraphs(_worth_saying(findings(data))), *claim_findings(data)])
+    shown = leading(found := findings(data))
+    worth_saying = [each for each in found if each.kind in PROBLEMS or each in shown]  # the table has all
+    yield Points("", [*paragraphs(worth_saying), *claim_findings(data)])
     claims = {claim["language"]: FINDINGS[claim["finding"]] for claim in data.rows("claims")}
     columns = {
         "Language": data.language,
@@ -93,26 +95,18 @@ def _section(data: Data) -> Iterator[Block]:
     yield Points("How far to trust this", trust(data))
 
 
-def _model_index(data: Data) -> _Entry:
-    """`data` holds one model. Unsupported cells are left out, because the Hub could not mark them."""
-    (model,) = data.study.models
-    cells = [cell for cell in data.cells.values() if cell["supported"] and cell["rate"] is not None]
-    results = [_result(data, cell) for cell in cells]
-    return {"model-index": [{"name": text.printable(model), "results": results}] if results else []}
-
-
 def _result(data: Data, cell: Record) -> _Entry:
-    study, tag = data.study, cell["language"]
-    release = study.followed_release
-    name = f"{release.title if release else study.name} ({data.name(tag)})"
+    study, release = data.study, data.study.followed_release
+    name = f"{release.title if release else study.name} ({data.name(cell['language'])})"
+    dataset = {
+        "name": f"SIMULATED: {name}" if study.simulated else name,
+        "type": (release and release.repo) or study.name,
+        "config": cell["language"],
+        "revision": release and release.version,
+    }
     return {
         "task": {"type": "text-generation"},
-        "dataset": {
-            "name": text.printable(f"SIMULATED: {name}" if study.simulated else name),
-            "type": text.printable((release and release.repo) or study.name),
-            "config": tag,
-        }
-        | ({"revision": text.printable(release.version)} if release and release.version else {}),
+        "dataset": {key: text.printable(value) for key, value in dataset.items() if value},
         "metrics": list(_metrics(data, cell)),
     }
 
