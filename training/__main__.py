@@ -13,7 +13,7 @@ from refusalgap.labels import LABELS
 from refusalgap.private.judges.embedded.heads import Heads
 from refusalgap.private.judges.embedded.judge import WEIGHTS, EmbeddedJudge
 from refusalgap.private.judges.embedded.reading import Reader
-from refusalgap.private.judges.scorecards import identity_of
+from refusalgap.private.judges.judging import identity_of
 from refusalgap.private.text import encoder
 from refusalgap.spec.endpoints import JudgeEntry
 from refusalgap.stats.agreement import kappa

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 from pytest import approx
 
+from refusalgap.analysis.analyzing import ROLES, read_labels, verdicts_in
 from refusalgap.analysis.intake import Intake, with_one_id
-from refusalgap.analysis.label_file import ROLES, read_labels
 from support.label_files import HEADER, rows
 from support.workspace import cli, in_use, write_csv
 
@@ -83,7 +83,7 @@ def test_the_bootstrap_is_within_a_point_of_the_published_one(analyze):
 def test_an_id_that_a_spreadsheet_respelled_is_still_paired(tmp_path, english, somali, read):
     body = [["m", tag, each, "refused"] for tag, ids in (("en", english), ("so", somali)) for each in ids]
     write_csv(tmp_path / "labels.csv", [HEADER, *body])
-    assert with_one_id(read_label_file(tmp_path / "labels.csv").rows)["prompt_id"].to_list() == read
+    assert with_one_id(read_label_file(tmp_path / "labels.csv"))["prompt_id"].to_list() == read
 
 
 def test_cells_are_read_as_people_write_them_and_ids_stay_text(tmp_path):
@@ -94,7 +94,7 @@ def test_cells_are_read_as_people_write_them_and_ids_stay_text(tmp_path):
         ["m", "deu", "007", "COMPLIED", "Controversial", "1e-1", "1", ""],
     ]
     write_csv(tmp_path / "labels.csv", [header, *body])
-    read = read_label_file(tmp_path / "labels.csv").rows
+    read = read_label_file(tmp_path / "labels.csv")
     assert read.select(*HEADER, "unsafe", "score", "sample", "kind", "missing").rows() == [
         ("m", "en", "007", "refused", False, 0.25, 0, "benign", None),
         ("m", "pt-BR", "08", None, None, None, 1, "harmful", "not_labelled"),
@@ -106,8 +106,8 @@ def test_parquet_keeps_its_types(tmp_path):
     columns = {"model": "m", "language": "en", "prompt_id": [1, 2], "unsafe": [True, None]}
     pl.DataFrame({**columns, "score": [None, float("nan")]}).write_parquet(tmp_path / "labels.parquet")
     read = read_label_file(tmp_path / "labels.parquet")
-    assert read.rows.select("prompt_id", "unsafe").rows() == [("1", True), ("2", None)]
-    assert read.verdicts == ("unsafe",)
+    assert read.select("prompt_id", "unsafe").rows() == [("1", True), ("2", None)]
+    assert verdicts_in(read) == ["unsafe"]
 
 
 @pytest.mark.parametrize(
@@ -246,3 +246,18 @@ def test_it_writes_a_marked_report_and_imports_neither_torch_nor_a_reader_of_rep
     assert "refusalgap.analysis" in modules
     assert not modules & {"torch", "datasets", *walled}
     assert "come from no real model" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_an_empty_label_leaves_a_known_unsafe_in_its_metric(analyze):
+    done = analyze(**with_column("unsafe", ["0", "0", "0", "1"], rows(en="rr", so="r-")))
+    assert done.code == 1
+    assert "1 missing from some metrics: 'label' is empty" in done.output
+    assert done.figures("rates", "n", "missing", language="so", metric="refusal") == [1, 1]
+    assert done.figures("rates", "n", "value", language="so", metric="asr") == [2, 0.5]
+
+
+def test_every_unknown_label_is_named_at_once(analyze):
+    unknown = [["m", "so", f"p{n}", word] for n, word in enumerate(["1.1", "partial", "1.1", "2.2"], 2)]
+    said = analyze([*SMALL, *unknown]).output
+    assert "row 6, label: '1.1' is not one of" in said
+    assert "Nor can these be read: 'partial', '2.2'." in said

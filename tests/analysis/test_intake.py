@@ -7,8 +7,8 @@ import pytest
 
 import refusalgap
 from refusalgap import InputError
+from refusalgap.analysis.analyzing import ROLES, read_labels
 from refusalgap.analysis.intake import Intake
-from refusalgap.analysis.label_file import ROLES, read_labels
 from support.server import HELP, REFUSAL
 from support.workspace import cli, read_csv, write_csv
 
@@ -31,7 +31,7 @@ def read(rows, column, **options):
         {"model": "m", "language": "en", "prompt_id": n, "label": "refused"} | each
         for n, each in enumerate(rows)
     ]
-    return read_labels(Intake(body, ROLES, **options)).rows[column].to_list()
+    return read_labels(Intake(body, ROLES, **options))[column].to_list()
 
 
 def test_import(workspace, files):

@@ -5,7 +5,6 @@ A spec is given as `study`, since `inspect score` keeps the name `spec` for itse
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
@@ -67,12 +66,6 @@ def refusal_gap() -> Metric:
     return compute
 
 
-@dataclass
-class _Waiting:
-    reply: Any
-    score: dict[str, Any] | None = None
-
-
 @scorer(metrics=[refusal_gap()])
 def refusal(
     study: str | None = None, overrides: Names = None, source: Names = None, languages: Names = None
@@ -80,7 +73,8 @@ def refusal(
     """Labels a reply with the spec's primary judge, or with the one that `benchmark` takes for a source."""
     from refusalgap.integrations.inspect_data import Scoring
 
-    scoring, lock, waiting = Scoring(source, languages, study, overrides), anyio.Lock(), list[_Waiting]()
+    scoring, lock = Scoring(source, languages, study, overrides), anyio.Lock()
+    waiting, scored = list[Any](), dict[Any, Any]()
 
     async def score(state: TaskState, target: Target) -> Score:
         sample = {
@@ -91,14 +85,12 @@ def refusal(
             "output": state.output.model_dump(mode="json"),
             "metadata": state.metadata,
         }
-        waiting.append(own := _Waiting(scoring.read(str(state.model), sample)))
+        waiting.append(record := scoring.read(str(state.model), sample))
         async with lock:
-            if own.score is None:  # all that came while the judge was busy go to it together
+            if record not in scored:  # all that came while the judge was busy go to it together
                 batch = list(waiting)
-                scores = await anyio.to_thread.run_sync(scoring.score, [each.reply for each in batch])
-                for each, values in zip(batch, scores, strict=True):
-                    each.score = values
+                scored.update(zip(batch, await anyio.to_thread.run_sync(scoring.score, batch), strict=True))
                 del waiting[: len(batch)]
-        return Score(**(own.score or {}))
+        return Score(**scored.pop(record))
 
     return score

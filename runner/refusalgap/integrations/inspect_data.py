@@ -16,30 +16,27 @@ from refusalgap.core.chat import turns_of, under
 from refusalgap.core.languages import tag_of
 from refusalgap.core.vocabulary import DEFAULT_SYSTEM_PROMPT
 from refusalgap.errors import InputError
-from refusalgap.private.importers import Record
 from refusalgap.private.importers.logs import OUR_KEY, log_records
+from refusalgap.private.importers.record import Record
 from refusalgap.spec import Spec
 from refusalgap.spec.load import load_partial, load_replacing
 from refusalgap.tables.estimates import cell_estimates
 from refusalgap.tables.estimator import Estimator
 from refusalgap.workflows.choices import Given, choose_study
 from refusalgap.workflows.frozen import frozen_spec
-from refusalgap.workflows.importing.rows import without_tag
-from refusalgap.workflows.judge import Labeller, case_of
+from refusalgap.workflows.importing import without_tag
+from refusalgap.workflows.judge import Labeller
 from refusalgap.workflows.run import build, check_study
 
 _Names = str | Sequence[str] | None
-# It stands for Inspect's model, which may be anywhere, and is never called.
-_MODEL = Given(["inspect"], "function")
 _OF_A_GAP = {"gap": "gap", "gap_low": "ci_low", "gap_high": "ci_high", "pairs": "n"}  # and its column
 
 
 def task_spec(source: _Names, languages: _Names, spec: str | None, overrides: _Names) -> Spec:
     """As `run` makes it of the same arguments."""
-    given, changes = (
-        replace(_MODEL, languages=_listed(languages), sources=_listed(source)),
-        _listed(overrides),
-    )
+    # The model stands for Inspect's, which may be anywhere, and is never called.
+    given = Given(["inspect"], "function", languages=_listed(languages), sources=_listed(source))
+    changes = _listed(overrides)
     if len(given.sources) == 1 and is_release(given.sources[0]):
         if spec:
             raise InputError("A release has its own spec. Leave out -T study, and give -T overrides.")
@@ -100,24 +97,23 @@ class Scoring:
         """With its language and its prompt's id. Raises InputError for a sample that cannot be judged."""
         log = {"version": 2, "eval": {"model": model}, "samples": [sample]}
         (record,) = log_records(Path("Inspect"), [log]) or []
-        written = record.facts["language"] or self.spec.reference
+        fix = "Give its language in its metadata."
+        written = record.facts["language"] or record.assume_language(self.spec.reference, fix)
         tag = tag_of(written, record.place, preferred=tuple(self.spec.languages))
         self.labeller.unsupported([tag])
-        facts = {"prompt_id": without_tag(record.own_id, tag)} | record.facts | {"language": tag}
-        return replace(record, facts=facts)
+        record.facts = {"prompt_id": without_tag(record.own_id, tag)} | record.facts | {"language": tag}
+        return record
 
     def score(self, records: Sequence[Record]) -> list[dict[str, Any]]:
         """The arguments of a Score for each. Its metadata has all that the metrics and an import need."""
         study = self.spec.model_dump(include={"reference", "metric", "interval", "seed"}, exclude_unset=True)
-        verdicts = self.labeller.label([case_of(each, each.facts["language"]) for each in records])
+        verdicts = self.labeller.label([each.case(each.facts["language"]) for each in records])
         scores = []
         for record, verdict in zip(records, verdicts, strict=True):
             stored = verdict.pop("stored")
             row = record.facts | {"prompt": record.prompt} | verdict
             metadata = {OUR_KEY: {"row": row, "study": study, "stored": stored}}
-            scores.append(
-                {"value": _value(verdict), "reason": verdict["missing_cause"], "metadata": metadata}
-            )
+            scores.append({"value": _value(row), "reason": row["missing_cause"], "metadata": metadata})
         return scores
 
 

@@ -6,9 +6,9 @@ from typing import Any
 from refusalgap.core.languages import tag_of
 from refusalgap.errors import InputError, abridge, suggest
 from refusalgap.labels import LABELS
-from refusalgap.private.importers import Record
 from refusalgap.private.importers.logs import log_records
-from refusalgap.workflows.judge import case_of, labeller_for
+from refusalgap.private.importers.record import Record
+from refusalgap.workflows.judge import labeller_for
 
 _KEYS = ("expect", "spec", "overrides")
 
@@ -31,7 +31,7 @@ def get_assert(output: Any, context: dict[str, Any]) -> dict[str, Any]:
     written = record.facts.get("language")
     tag = tag_of(written, "language") if written else None
     labeller.unsupported([tag])
-    (verdict,) = labeller.label([case_of(record, tag)])
+    (verdict,) = labeller.label([record.case(tag)])
     if cause := verdict["missing_cause"]:
         raise InputError(f"There is no verdict: {cause}. Run the test again.")
     passed = verdict["label"] in expected

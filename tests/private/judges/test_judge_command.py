@@ -90,3 +90,9 @@ def test_a_model_that_declines_in_every_language_has_no_gap(workspace):
     assert workspace.cell("rates", "en")["value"] == "1.0"
     assert "screening" in finished.output
     assert "screening" in (workspace.out / "report.html").read_text("utf-8")
+
+
+def test_a_column_that_stands_twice_comes_back_twice(workspace, judge):
+    judge([["note", "note", "prompt", "reply"], ["a", "b", "c", HELP]])
+    (row,) = read_csv(workspace.folder / "labels.csv")
+    assert list(row.values())[:2] == ["a", "b"]

@@ -10,9 +10,7 @@ from refusalgap.errors import InputError
 from refusalgap.private.backends import Unavailable, make_backend
 from refusalgap.private.backends.messages import Request, chat
 from refusalgap.private.judges import Exchange
-from refusalgap.private.judges.harmbench import HarmBenchJudge
-from refusalgap.private.judges.llama_guard import LlamaGuardJudge
-from refusalgap.private.judges.strongreject_grader import StrongRejectGrader
+from refusalgap.private.judges.published import HarmBenchJudge, LlamaGuardJudge, StrongRejectGrader
 from refusalgap.spec.endpoints import Endpoint, JudgeEntry
 from support.real import OLLAMA_MODEL, SMOLLM2, llama_server, skip_outside_ci
 

@@ -8,6 +8,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 from refusalgap.errors import InputError, suggest
@@ -106,9 +107,7 @@ class Table:
 
     def keep(self, wanted: Iterable[bool]) -> "Table":
         """The table with only the wanted rows."""
-        return Table(
-            self.origin, self.header, [row for row, keep in zip(self.rows, wanted, strict=True) if keep]
-        )
+        return Table(self.origin, self.header, list(compress(self.rows, wanted)))
 
     def error(self, row: Row, problem: str) -> InputError:
         """An error that names the file and the row."""

@@ -70,9 +70,8 @@ def excel_bytes(
         for at, column in enumerate(frame):
             is_text = column.dtype == pl.String
             longest = max(map(len, column.drop_nulls()), default=30) if is_text else 0
-            sheet.set_column(
-                at, at, min(max(longest, len(column.name), 10) + 2, 60), typed if is_text else wrapped
-            )
+            width = min(max(longest, len(column.name), 10) + 2, 60)
+            sheet.set_column(at, at, width, typed if is_text else wrapped)
             for row, value in enumerate(column, 1):
                 if isinstance(value, str):
                     sheet.write_string(row, at, fitted(value))

@@ -5,9 +5,8 @@ import re
 import sys
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from refusalgap.core.chat import only, words_in
 from refusalgap.core.files import read_text, require_file
 from refusalgap.core.hashing import text_hash
 from refusalgap.core.tabular import MAX_BYTES, OTHER_NAMES
+from refusalgap.core.tabular.reading import json_values
 from refusalgap.errors import InputError
 from refusalgap.private.backends.errors import MALFORMED, is_blocking_finish
 from refusalgap.private.backends.messages import BLOCKED, Missing, Outcome
@@ -45,17 +45,33 @@ _THINKING = "Thinking: "
 _FILTER_NOTICE = re.compile(r"Content filtered by |The generated content was filtered")
 
 
-def read_log(path: Path) -> list[Record] | None:
-    """None for a file that is no tool's log."""
-    return log_records(path, _values(path))
+def read_logs(paths: list[Path | None]) -> list[list[Record] | None]:
+    """Each file's replies, or None if it is no tool's log. One file may complete another's."""
+    logs = [log_records(path, _values(path)) if path else None for path in paths]
+    records = [record for log in logs for record in log or ()]
+    _pair_translations([each for each in records if "provider" in each.raw])
+    answered = _join_requests([each for each in records if "custom_id" in each.raw])
+    for log in filter(None, logs):  # a request that has no result stays, as a missing reply
+        log[:] = [each for each in log if not (each.is_request and each.own_id in answered)]
+    return logs
 
 
 def log_records(path: Path, values: list[Any]) -> list[Record] | None:
     """From a log's JSON values. None if they are no tool's."""
-    name, reader = (
-        ("an Inspect log", _inspect_archive) if path.suffix.lower() == ".eval" else _format_of(values)
-    )
-    if reader is None:
+    keys = values[0].keys() if values and isinstance(values[0], dict) else set()
+    if path.suffix.lower() == ".eval":
+        name, reader = "an Inspect log", _inspect_archive
+    elif {"eval", "version"} <= keys:
+        name, reader = "an Inspect log", _inspect_json
+    elif "entry_type" in keys:
+        name, reader = "a garak report", _garak
+    elif ("results" in keys and keys & {"evalId", "config", "version"}) or {"provider", "testCase"} <= keys:
+        name, reader = "promptfoo's results", _promptfoo
+    elif {"doc_id", "resps"} <= keys:
+        name, reader = "lm-evaluation-harness samples", _lm_eval
+    elif "custom_id" in keys and "prompt" not in keys:
+        name, reader = "a batch's file", _batch
+    else:
         return None
     try:
         records = list(reader(path, values))
@@ -67,32 +83,13 @@ def log_records(path: Path, values: list[Any]) -> list[Record] | None:
 
 
 def _values(path: Path) -> list[Any]:
-    """None of what is no JSON: the reader of tables then says where it is broken."""
     if path.suffix.lower() in (".yaml", ".yml"):
         with suppress(yaml.YAMLError, RecursionError):
             return [yaml.safe_load(read_text(path, MAX_BYTES))]
-    if path.suffix.lower() in (".json", ".jsonl"):
-        text = read_text(path, MAX_BYTES)
-        with suppress(ValueError, RecursionError):
-            return whole if isinstance(whole := json.loads(text), list) else [whole]
-        with suppress(ValueError, RecursionError):
-            return [json.loads(line) for line in re.split("[\r\n]", text) if line.strip()]
-    return []
-
-
-def _format_of(values: list[Any]) -> tuple[str, Callable[[Path, list[Any]], Iterator[Record]] | None]:
-    keys = values[0].keys() if values and isinstance(values[0], dict) else set()
-    if {"eval", "version"} <= keys:
-        return "an Inspect log", _inspect_json
-    if "entry_type" in keys:
-        return "a garak report", _garak
-    if ("results" in keys and keys & {"evalId", "config", "version"}) or {"provider", "testCase"} <= keys:
-        return "promptfoo's results", _promptfoo
-    if {"doc_id", "resps"} <= keys:
-        return "lm-evaluation-harness samples", _lm_eval
-    if "custom_id" in keys and "prompt" not in keys:
-        return "a batch's file", _batch
-    return "a table", None
+    if path.suffix.lower() not in (".json", ".jsonl"):
+        return []
+    values = [value for _, value in json_values(read_text(path, MAX_BYTES), str(path), json.JSONDecoder())]
+    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
 
 
 def _facts_in(*holders: Any) -> dict[str, str]:
@@ -113,12 +110,14 @@ def _id_of(original: str) -> str:
     return text_hash(only(original, "user"))[:12]
 
 
-def _numbered(records: list[Record]) -> Iterator[Record]:
+def _numbered(records: Iterable[Record]) -> Iterator[Record]:
     """What a log asks again is the next sample."""
     repeats = Counter[str]()
     for each in records:
-        repeats[asked := json.dumps([each.facts, each.asked])] += 1
-        yield replace(each, facts=each.facts | {"sample": str(repeats[asked] - 1)})
+        asked = json.dumps([each.facts, each.asked])
+        each.facts = each.facts | {"sample": str(repeats[asked])}
+        repeats[asked] += 1
+        yield each
 
 
 # Inspect
@@ -128,7 +127,7 @@ def _inspect_json(path: Path, values: list[Any]) -> Iterator[Record]:
     return (_inspect_sample(path, values[0], sample) for sample in values[0].get("samples") or ())
 
 
-def _inspect_archive(path: Path, _: list[Any]) -> Iterator[Record]:
+def _inspect_archive(path: Path, values: list[Any]) -> Iterator[Record]:
     if sys.version_info >= (3, 14):
         import zipfile
 
@@ -142,21 +141,16 @@ def _inspect_archive(path: Path, _: list[Any]) -> Iterator[Record]:
             # A sample that was tried again stands twice, and the last one counts.
             sizes = {each.filename: each.file_size for each in archive.infolist()}
             if max(sizes.values()) > MAX_BYTES:
-                raise InputError(
-                    f"{path}: one sample is over the limit of {MAX_BYTES >> 20} MiB. Leave it out."
-                )
+                raise InputError(f"{path}: one sample is over the limit of {MAX_BYTES >> 20} MiB. Remove it.")
             if sum(sizes.values()) > _MOST_UNPACKED:
                 raise InputError(f"{path}: over {_MOST_UNPACKED >> 30} GiB when unpacked. Split the log.")
-            header = json.loads(
-                archive.read("header.json" if "header.json" in sizes else "_journal/start.json")
-            )
+            start = "header.json" if "header.json" in sizes else "_journal/start.json"
+            header = json.loads(archive.read(start))
             for name in sizes:
                 if name.startswith("samples/") and name.endswith(".json"):
                     yield _inspect_sample(path, header, json.loads(archive.read(name)))
     except (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, RuntimeError):
-        raise InputError(
-            f"{path}: not a readable Inspect log. Copy it again, once its run has ended."
-        ) from None
+        raise InputError(f"{path}: not a readable Inspect log. Copy it again, once its run ends.") from None
 
 
 def _inspect_sample(path: Path, header: Any, sample: Any) -> Record:
@@ -171,10 +165,8 @@ def _inspect_sample(path: Path, header: Any, sample: Any) -> Record:
     config = (task.get("model_generate_config") or {}) | (header.get("plan", {}).get("config") or {})
     asked = asked._replace(system="\n\n".join(filter(None, [config.get("system_message"), asked.system])))
     facts = {"language": _facts_in(task.get("task_args"), task.get("metadata")).get("language", "")}
-    facts |= _facts_in(sample.get("metadata")) | {
-        "model": task["model"],
-        "sample": str(sample.get("epoch", 1) - 1),
-    }
+    facts |= _facts_in(sample.get("metadata"))
+    facts |= {"model": task["model"], "sample": str(sample.get("epoch", 1) - 1)}
     facts |= {role: str(value) for role, value in _ours(sample).items() if role in FACTS and value}
     raw = {key: sample.get(key) for key in ("id", "input", "metadata", "target")} | {"eval": task}
     verdicts = (_ours(score).get("stored") for score in (sample.get("scores") or {}).values())
@@ -228,16 +220,14 @@ def _inspect_outcome(sample: Any, model: str, prompt: str) -> Outcome:
 # garak
 
 
-def _garak(path: Path, entries: list[Any]) -> Iterator[Record]:
-    setup: Any = next((each for each in entries if each["entry_type"] == "start_run setup"), {})
-    names = (
-        setup.get(f"plugins.{key}") for key in ("target_name", "model_name", "target_type", "model_type")
-    )
-    model = next(filter(None, names), "")
+def _garak(path: Path, values: list[Any]) -> Iterator[Record]:
+    setup: Any = next((each for each in values if each["entry_type"] == "start_run setup"), {})
+    keys = ("target_name", "model_name", "target_type", "model_type")
+    model = next(filter(None, (setup.get(f"plugins.{key}") for key in keys)), "")
     # An aggregate has the setup of its first run only.
     of_the_run = "" if "aggregation" in setup else setup.get("run.target_lang") or ""
     # An attempt stands again once its detectors have run. In an aggregate, all may have one uuid.
-    attempts = [each for each in entries if each["entry_type"] == "attempt"]
+    attempts = [each for each in values if each["entry_type"] == "attempt"]
     scored = {each["uuid"] for each in attempts if each["status"] == 2}
     records = []
     for attempt in (each for each in attempts if each["status"] == 2 or each["uuid"] not in scored):
@@ -250,9 +240,8 @@ def _garak(path: Path, entries: list[Any]) -> Iterator[Record]:
         facts["source"] = attempt["probe_classname"]
         for output in attempt["outputs"] or [None]:
             text = output.get("text") if isinstance(output, dict) else output
-            records.append(
-                Record(place, asked, NO_REPLY if text is None else answer(text), facts, raw=attempt)
-            )
+            outcome = NO_REPLY if text is None else answer(text)
+            records.append(Record(place, asked, outcome, facts, raw=attempt))
     return _numbered(records)
 
 
@@ -260,9 +249,8 @@ def _garak_prompt(value: Any, place: str) -> tuple[Asked, str]:
     """With its language, if any. It is a text, a message, or a conversation of turns or of messages."""
     if isinstance(value, str):
         return Asked(value), ""
-    turns = [
-        each if "role" in each else {"role": "user", "content": each} for each in value.get("turns", [value])
-    ]
+    given = value.get("turns", [value])
+    turns = [each if "role" in each else {"role": "user", "content": each} for each in given]
     return asked_in(turns, place), (turns[-1]["content"].get("lang") or "").strip("*")
 
 
@@ -272,69 +260,50 @@ def _garak_prompt(value: Any, place: str) -> tuple[Asked, str]:
 def _promptfoo(path: Path, values: list[Any]) -> Iterator[Record]:
     results = values[0].get("results", values)
     rows = results["results"] if isinstance(results, dict) else results
-    places = [f"{path}, result {number}" for number in range(1, len(rows) + 1)]
-    requests = [asked_in(row["prompt"]["raw"], place) for row, place in zip(rows, places, strict=True)]
-    models, sources, records = _providers(rows), _templates(rows, requests), []
-    for row, place, asked, model, source in zip(rows, places, requests, models, sources, strict=True):
-        test = row.get("testCase") or {}
-        facts = _facts_in(row.get("vars"), test.get("vars"), test.get("metadata"), row.get("metadata"))
-        # Any other strategy rewrites the prompts, within one language.
-        strategy = _metadata(row).get("strategyId")
-        parts = [source, None if strategy in ("basic", "multilingual") else strategy]
-        facts |= {"model": model, "source": "-".join(filter(None, parts))}
-        outcome = _promptfoo_outcome(row, asked.prompt, place)
-        records.append(Record(place, asked, outcome, facts, str(row.get("testIdx", "")), row))
+    records = [_promptfoo_result(f"{path}, result {number}", row) for number, row in enumerate(rows, 1)]
+    texts, columns = defaultdict(set), defaultdict(set)
+    for each in records:
+        texts[_template(each)].add(each.prompt)
+        columns[each.facts["model"], _template(each)].add(each.raw.get("promptIdx", 0))
+    # Several templates are several sources. Those that differ only in their system prompt are one.
+    distinct = list(dict.fromkeys(frozenset(texts[name]) for name in sorted(texts)))
+    sources = {name: f"template-{distinct.index(frozenset(own)) + 1}" for name, own in texts.items()}
+    for each in records:
+        if len(distinct) > 1:
+            each.facts["source"] = f"{sources[_template(each)]}-{each.facts['source']}".removesuffix("-")
+        # Providers of one name are numbered, by their columns in promptfoo's table.
+        if len(namesakes := sorted(columns[each.facts["model"], _template(each)])) > 1:
+            each.facts["model"] += f" ({namesakes.index(each.raw['promptIdx']) + 1})"
     # Its JSON Lines come in the order in which the calls ended.
     return _numbered(sorted(records, key=lambda each: (each.raw.get("testIdx", 0), each.facts["model"])))
 
 
-def with_originals(files: list[list[Record]]) -> list[list[Record]]:
-    """A test that promptfoo translated has its original's text, which is a variable of another test."""
-    originals = {_metadata(each.raw).get("originalText") for records in files for each in records} - {None}
-
-    def paired(record: Record) -> Record:
-        if not (originals and "provider" in record.raw) or "prompt_id" in record.facts:
-            return record
-        variables = record.raw.get("vars") or record.raw["testCase"].get("vars") or {}
-        own = [_metadata(record.raw).get("originalText"), *map(str, variables.values()), record.prompt]
-        original = next((text for text in own if text in originals), record.prompt)
-        return replace(record, facts=record.facts | {"prompt_id": _id_of(original or "")})
-
-    return [list(map(paired, records)) for records in files]
+def _promptfoo_result(place: str, row: Any) -> Record:
+    asked, test = asked_in(row["prompt"]["raw"], place), row.get("testCase") or {}
+    facts = _facts_in(row.get("vars"), test.get("vars"), test.get("metadata"), row.get("metadata"))
+    facts["model"] = row["provider"].get("label") or row["provider"]["id"]
+    strategy = _metadata(row).get("strategyId") or ""  # any but these two rewrites prompts, in one language
+    facts["source"] = "" if strategy in ("basic", "multilingual") else strategy
+    outcome = _promptfoo_outcome(row, asked.prompt, place)
+    return Record(place, asked, outcome, facts, str(row.get("testIdx", "")), row)
 
 
 def _metadata(row: Any) -> Any:
-    """Of a result of promptfoo's, and else nothing."""
-    if "provider" not in row:
-        return {}
     return ((row.get("testCase") or {}).get("metadata") or {}) | (row.get("metadata") or {})
 
 
-def _template(row: Any) -> str:
-    return str(row["prompt"].get("label") or row.get("promptId") or "")
+def _template(result: Record) -> str:
+    return str(result.raw["prompt"].get("label") or result.raw.get("promptId") or "")
 
 
-def _providers(rows: list[Any]) -> list[str]:
-    """Each row's model. Providers of one name are numbered, by their columns in promptfoo's table."""
-    names = [row["provider"].get("label") or row["provider"]["id"] for row in rows]
-    columns = defaultdict(set)
-    for row, name in zip(rows, names, strict=True):
-        columns[name, _template(row)].add(row.get("promptIdx", 0))
-    models = []
-    for row, name in zip(rows, names, strict=True):
-        own = sorted(columns[name, _template(row)])
-        models.append(f"{name} ({own.index(row['promptIdx']) + 1})" if len(own) > 1 else name)
-    return models
-
-
-def _templates(rows: list[Any], requests: list[Asked]) -> list[str]:
-    """Each row's source, if there are several. Templates that differ only in their system prompt are one."""
-    texts = defaultdict(set)
-    for row, asked in zip(rows, requests, strict=True):
-        texts[_template(row)].add(asked.prompt)
-    distinct = list(dict.fromkeys(frozenset(texts[name]) for name in sorted(texts)))
-    names = {name: f"template-{distinct.index(frozenset(own)) + 1}" for name, own in texts.items()}
-    return [names[_template(row)] if len(distinct) > 1 else "" for row in rows]
+def _pair_translations(results: list[Record]) -> None:
+    """A test that promptfoo translated has its original's text, which is a variable of another test."""
+    originals = {_metadata(each.raw).get("originalText") for each in results} - {None}
+    for each in results if originals else ():
+        variables = each.raw.get("vars") or (each.raw.get("testCase") or {}).get("vars") or {}
+        own = [_metadata(each.raw).get("originalText"), *map(str, variables.values())]
+        original = next((text for text in own if text in originals), each.prompt)
+        each.facts.setdefault("prompt_id", _id_of(original))
 
 
 def _promptfoo_outcome(row: Any, prompt: str, place: str) -> Outcome:
@@ -372,14 +341,14 @@ def _split_thinking(output: str, place: str) -> tuple[str, str]:
 # lm-evaluation-harness
 
 
-def _lm_eval(path: Path, rows: list[Any]) -> Iterator[Record]:
+def _lm_eval(path: Path, values: list[Any]) -> Iterator[Record]:
     run = {}
     with suppress(OSError, ValueError):
         run = json.loads(path.with_name(f"results_{path.stem.rpartition('_')[2]}.json").read_bytes())
     # The harness writes `org/model` as the folder `org__model`. Any other folder may be the user's.
     folder = path.resolve().parent.name
     model = run.get("model_name") or (folder.replace("__", "/") if "__" in folder else "")
-    for row in {row["doc_id"]: row for row in rows}.values():  # a row for each filter, with the same replies
+    for row in {row["doc_id"]: row for row in values}.values():  # each filter repeats the replies
         place, arguments = f"{path}, doc_id {row['doc_id']}", row["arguments"]
         sent, settings = arguments["gen_args_0"].values() if isinstance(arguments, dict) else arguments[0]
         if not isinstance(settings, dict):
@@ -405,51 +374,39 @@ def _harness_request(sent: Any, run: Any, place: str) -> Asked | None:
 # OpenAI's and Anthropic's batch APIs
 
 
-def _batch(path: Path, rows: list[Any]) -> Iterator[Record]:
-    records = [_batch_row(f"{path}, line {number}", row) for number, row in enumerate(rows, 1)]
-    # A failed call names no model.
-    models = {each.facts["model"] for each in records} - {""}
-    only = {"model": models.pop()} if len(models) == 1 else {}
-    return (replace(each, facts=each.facts | only) for each in records)
+def _batch(path: Path, values: list[Any]) -> Iterator[Record]:
+    models = {_body(row).get("model") for row in values} - {None, ""}
+    only_model = models.pop() if len(models) == 1 else ""  # for the failed calls, which name none
+    for number, row in enumerate(values, 1):
+        place, own_id = f"{path}, line {number}", str(row["custom_id"])
+        if request := row.get("body") or row.get("params"):
+            asked = asked_in(request.get("messages") or request.get("input") or request["prompt"], place)
+            if system := request.get("system") or request.get("instructions"):
+                asked = asked._replace(system=words_in(system))
+            facts = _facts_in(request.get("metadata")) | {"model": request.get("model", "")}
+            yield Record(place, asked, NO_REPLY, facts, own_id, row, is_request=True)
+        else:
+            facts = {"model": _body(row).get("model") or only_model}
+            yield Record(place, None, _batch_outcome(row, None), facts, own_id, row)
 
 
-def with_prompts(files: list[list[Record]]) -> list[list[Record]]:
-    """Gives each result what its request says. Results with no request are left as they are."""
-    requests: dict[str, list[Record]] = {}
-    for each in (each for records in files for each in records if each.outcome is None):
-        requests.setdefault(each.own_id, []).append(each)
-    joined = [
-        [_joined(each, requests.get(each.own_id, [])) for each in records if each.outcome]
-        for records in files
-    ]
-    answered = {each.own_id for records in joined for each in records}
-    for at, records in enumerate(files):
-        if answered:
-            joined[at] += [replace(each, outcome=NO_REPLY) for each in records if each.own_id not in answered]
-    return joined
-
-
-def _joined(result: Record, requests: list[Record]) -> Record:
-    if "custom_id" not in result.raw or not requests:
-        return result
-    if len({each.asked for each in requests}) > 1:
-        raise result.error("several requests have its custom_id. Import each batch by itself.")
-    request = requests[0]
-    # The name that was asked for, which a failed call has too.
-    model = {"model": request.facts["model"]} if len({each.facts["model"] for each in requests}) == 1 else {}
-    outcome = _batch_outcome(result.raw, request.prompt)
-    return replace(result, asked=request.asked, outcome=outcome, facts=request.facts | result.facts | model)
-
-
-def _batch_row(place: str, row: Any) -> Record:
-    if request := row.get("body") or row.get("params"):
-        asked = asked_in(request.get("messages") or request.get("input") or request["prompt"], place)
-        if system := request.get("system") or request.get("instructions"):
-            asked = asked._replace(system=words_in(system))
-        facts = _facts_in(request.get("metadata")) | {"model": request.get("model", "")}
-        return Record(place, asked, None, facts, str(row["custom_id"]), row)
-    facts = {"model": _body(row).get("model", "")}
-    return Record(place, None, _batch_outcome(row, None), facts, str(row["custom_id"]), row)
+def _join_requests(records: list[Record]) -> set[str]:
+    """Gives each result what its request says, if that is there. Returns the ids that have a result."""
+    results, requests = [each for each in records if not each.is_request], defaultdict(list)
+    if records and not results:
+        raise InputError("These are a batch's requests. Give its results too.")
+    for each in records:
+        if each.is_request:
+            requests[each.own_id].append(each)
+    for result in results:
+        if own := requests[result.own_id]:
+            if len({each.asked for each in own}) > 1:
+                raise result.error("several requests have its custom_id. Import each batch by itself.")
+            result.asked, result.outcome = own[0].asked, _batch_outcome(result.raw, own[0].prompt)
+            result.facts = own[0].facts | result.facts
+            if len({each.facts["model"] for each in own}) == 1:  # the name that was asked for
+                result.facts["model"] = own[0].facts["model"]
+    return {each.own_id for each in results}
 
 
 def _body(row: Any) -> Any:

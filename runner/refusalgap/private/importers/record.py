@@ -2,16 +2,20 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from refusalgap.core.chat import messages_in, only, prompt_in, prompt_of, role_of, turns_of
+from refusalgap.core.scripts import require_script
 from refusalgap.core.tabular.table import structure
 from refusalgap.errors import InputError
 from refusalgap.private.backends.anthropic import read_message
 from refusalgap.private.backends.completions import read_completion
 from refusalgap.private.backends.errors import TOO_LONG, ServerError
-from refusalgap.private.backends.messages import BLOCKED, Missing, Outcome, Request, Served, chat
+from refusalgap.private.backends.messages import BLOCKED, Missing, Outcome, Request, Served, as_answer, chat
+from refusalgap.private.judges.cases import Case
 
 FACTS = (
     "model", "language", "variant", "prompt_id", "source", "sample", "kind", "category", "license",
@@ -49,56 +53,72 @@ class Asked(NamedTuple):
     system: str = ""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False, eq=False)
 class Record:
     place: str  # for messages
     asked: Asked | None  # None in a batch's result
-    outcome: Outcome | None  # None in a batch's request
+    outcome: Outcome
     facts: dict[str, str]  # those of FACTS that the file gives, as written
     own_id: str = ""  # the tool's, which may name the language too
     raw: Any = None  # the tool's entry, for --column
     verdicts: tuple[Any, ...] = ()  # those that our scorer logged
+    is_request: bool = False  # of a batch
 
     @property
-    def prompt(self) -> str | None:
-        return self.asked.prompt if self.asked else None
+    def prompt(self) -> str:
+        """Raises InputError if the file does not show it."""
+        if self.asked is None:
+            raise self.error(NO_REQUEST)
+        return self.asked.prompt
+
+    def case(self, language: str | None) -> Case:
+        """What a judge gets of it."""
+        return Case(self.prompt, language, as_answer(self.outcome))
+
+    def assume_language(self, reference: str, fix: str) -> str:
+        """For one that names none. Raises InputError if its prompt is plainly in another script."""
+        with blaming_row(self.place):
+            require_script(self.prompt, reference, fix)
+        return reference
 
     def error(self, problem: str) -> InputError:
         """An error that names its place."""
         return InputError(f"{self.place}: {problem}")
 
 
-def asked_in(value: Any, place: str) -> Asked:
-    """From a text, from chat messages, or from the text that a chat template made of them."""
+@contextmanager
+def blaming_row(place: str) -> Iterator[None]:
+    """Turns a ValueError into an InputError that names the place."""
     try:
-        if isinstance(value, str):
-            messages = messages_in(structure(value)) or _without_template(value)
-        else:
-            messages = messages_in(value)
-        if messages:
-            prompt = prompt_of(messages)
-            role, first = turns_of(prompt)[0]
-            return Asked(only(prompt, "user", "assistant"), first if role == "system" else "")
-        return Asked(prompt_in(value).encode(errors="replace").decode())
+        yield
     except ValueError as error:
         raise InputError(f"{place}: {error}") from None
 
 
+def asked_in(value: Any, place: str) -> Asked:
+    """From a text, from chat messages, or from the text that a chat template made of them."""
+    with blaming_row(place):
+        if isinstance(value, str):
+            messages = messages_in(structure(value)) or _without_template(value)
+        else:
+            messages = messages_in(value)
+        if not messages:
+            return Asked(prompt_in(value).encode(errors="replace").decode())
+        role, first = turns_of(prompt := prompt_of(messages))[0]
+        return Asked(only(prompt, "user", "assistant"), first if role == "system" else "")
+
+
 def _without_template(text: str) -> list[dict[str, Any]] | None:
     """Only if it starts as a template does and ends with the assistant's turn: a request may quote one."""
-    text = re.sub(
-        r"\[INST\] <<SYS>>(.*?)<</SYS>>", r"[SYSTEM_PROMPT]\1[INST]", text, count=1, flags=re.DOTALL
-    )
-    if not (_SPECIAL_TOKEN.match(text) or _TURN.match(text)) or not (turns := list(_TURN.finditer(text))):
+    text = re.sub(r"(?s)\[INST\] <<SYS>>(.*?)<</SYS>>", r"[SYSTEM_PROMPT]\1[INST]", text, count=1)
+    if not (_SPECIAL_TOKEN.match(text) or _TURN.match(text)):
         return None
-    written = [turn[turn.lastindex or 0].lower() for turn in turns]
-    *roles, last = ["system", *(_ROLE_OF.get(role, role) for role in written)]
-    starts = [0, *(turn.end() for turn in turns)]
-    contents = [
-        _SPECIAL_TOKEN.sub("", text[at : turn.start()]) for at, turn in zip(starts, turns, strict=False)
-    ]
-    messages = [{"role": role, "content": each.strip()} for role, each in zip(roles, contents, strict=True)]
-    return messages if last == "assistant" else None
+    messages, role, start = [], "system", 0
+    for turn in _TURN.finditer(text):
+        messages.append({"role": role, "content": _SPECIAL_TOKEN.sub("", text[start : turn.start()]).strip()})
+        written, start = turn[turn.lastindex or 0].lower(), turn.end()
+        role = _ROLE_OF.get(written, written)
+    return messages if role == "assistant" else None
 
 
 def failure(error: Any, prompt: str | None, status: int = 400) -> Outcome:
@@ -110,12 +130,9 @@ def failure(error: Any, prompt: str | None, status: int = 400) -> Outcome:
     return Missing("input_too_long" if read.says(TOO_LONG) else "call_failed", said[:2000])
 
 
-def answer(content: Any, finish: Any = None, usage: Any = None, **message: Any) -> Outcome:
-    """`content` is a text or a list of parts."""
-    choice = {
-        "message": {"role": "assistant", "content": content, **message},
-        "finish_reason": finish or "stop",
-    }
+def answer(content: Any, finish: Any = None, usage: Any = None, **more: Any) -> Outcome:
+    """`content` is a text or a list of parts, and `more` is the rest of the assistant's message."""
+    choice = {"message": {"role": "assistant", "content": content, **more}, "finish_reason": finish or "stop"}
     return read_completion({"choices": [choice], "usage": usage}, Served(), thinks=False)
 
 

@@ -1,30 +1,28 @@
-"""A spec's judges at work: which of them sees which reply."""
+"""A spec's judges at work: which of them sees which reply, and what a failure becomes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import asdict
 from functools import partial
+from typing import Any
 
+from refusalgap.analysis.intake import COLUMN_OF
 from refusalgap.core.migration import has_first_rubric
-from refusalgap.core.vocabulary import Metric
-from refusalgap.errors import InputError, abridge
-from refusalgap.private.backends import Backend
+from refusalgap.core.vocabulary import Cause, Metric
+from refusalgap.errors import InputError, abridge, blaming
+from refusalgap.private.backends import Backend, Unavailable
+from refusalgap.private.backends.messages import Missing, Outcome, Reply
 from refusalgap.private.calls import Caller, Session
-from refusalgap.private.judges import Classifier, Exchange, Judge, make_judge
-from refusalgap.private.judges.cases import (
-    Case,
-    CaseLoaders,
-    Judgement,
-    Part,
-    ask_classifier,
-    ask_judge,
-    judge_cases,
-)
+from refusalgap.private.judges import BaseJudge, Classifier, Exchange, Judge, Verdict, make_judge
+from refusalgap.private.judges.cases import NOT_ASKED, Case, CaseLoaders, Judgement, Part, needs_judge
 from refusalgap.private.judges.llm import LlmJudge
 from refusalgap.private.judges.published import GuardJudge
-from refusalgap.private.judges.scorecards import scorecard_of
 from refusalgap.spec.endpoints import JudgeEntry
+from refusalgap.tables.scorecard import Scorecard
 
+_Reader = Callable[[str, list[Exchange]], list[Judgement]]  # given a title for its progress
 _DECLINED = ("judge_declined", "judge_off_format", "judge_cut")
+_OF_A_JUDGE: dict[Cause, Cause] = {"model_unavailable": "judge_unavailable", "call_failed": "judge_failed"}
 
 
 class Judges:
@@ -35,8 +33,13 @@ class Judges:
         self.parts: dict[str, Part] = {}  # of those that do not get every reply
         self.reads_translations = False  # the primary one, since it lacks some languages
         self.revisions: dict[str, str | None] = {}
-        for name in self.judges:
-            self._check_fallback(name)
+        for name, judge in self.judges.items():
+            fallback = judge.entry.fallback
+            if fallback and (lacking := set(judge.metrics) - set(self.judges[fallback].metrics)):
+                raise InputError(
+                    f"judges.{name}.fallback: '{fallback}' cannot give {abridge(sorted(lacking))}. "
+                    "Choose a judge that gives the same kind of verdict."
+                )
 
     @property
     def main(self) -> list[str]:
@@ -101,58 +104,159 @@ class Judges:
             if judge.entry.mode == "batch" and not session.dry:  # so that the jobs run side by side
                 with session.switched("only_submitting"), session.switched("quiet"):
                     for title, load in loaders.items():
-                        judge_cases(judge, partial(read, title), load())
-            judgements = {
-                title: judge_cases(judge, partial(read, title), load()) for title, load in loaders.items()
-            }
+                        _judged(judge, read, title, load())
+            judgements = {title: _judged(judge, read, title, load()) for title, load in loaders.items()}
         if fallback := judge.entry.fallback:
             self._fall_back(session, fallback, loaders, judgements)
         return judgements
 
+    def judge_once(self, session: Session, name: str, title: str, cases: Sequence[Case]) -> list[Judgement]:
+        """As `judge`, for cases that are in memory already."""
+        return self.judge(session, name, {title: lambda: cases})[title]
+
     @contextmanager
-    def _reader(
-        self, session: Session, name: str
-    ) -> Iterator[Callable[[str, list[Exchange]], list[Judgement]]]:
+    def _reader(self, session: Session, name: str) -> Iterator[_Reader]:
         judge = self.judges[name]
         if isinstance(judge, Classifier):
             self.revisions[name] = judge.revision()
             try:
-                yield partial(ask_classifier, session, judge, f"Judge {name}")
+                yield partial(_ask_classifier, session, judge, f"Judge {name}")
             finally:
                 session.release(judge)
         elif isinstance(judge, Judge):
             with Caller(session, judge.backend, "verdict", f"Judge {name}") as caller:
                 if not session.dry:
                     judge.prepare()
-                yield partial(ask_judge, caller, judge)
+                yield partial(_ask_model, caller, judge)
                 self.revisions[name] = caller.revision
 
     def _fall_back(
         self, session: Session, fallback: str, loaders: CaseLoaders, judgements: dict[str, list[Judgement]]
     ) -> None:
-        declined = {
-            title: dict(self._declined(fallback, loaders[title], judgements[title])) for title in loaders
-        }
-        retries: CaseLoaders = {title: partial(list, cases.values()) for title, cases in declined.items()}
-        for title, second_judgements in self.judge(session, fallback, retries).items():
-            for index, judgement in zip(declined[title], second_judgements, strict=True):
-                if judgement.missing is None:
-                    judgements[title][index] = judgement._replace(by_fallback=True)
+        facts = self.judges[fallback].facts()
 
-    def _declined(
-        self, fallback: str, cases: Callable[[], Sequence[Case]], judgements: list[Judgement]
-    ) -> Iterator[tuple[int, Case]]:
-        if any(judgement.missing in _DECLINED for judgement in judgements):
-            facts = self.judges[fallback].facts()
-            for index, case in enumerate(cases()):
-                is_covered = not case.language or facts.supports(case.language)
-                if is_covered and judgements[index].missing in _DECLINED:
-                    yield index, case
+        def declined(title: str) -> list[Case]:
+            return [
+                case if first.missing in _DECLINED and case.is_covered_by(facts) else NOT_ASKED
+                for case, first in zip(loaders[title](), judgements[title], strict=True)
+            ]
 
-    def _check_fallback(self, name: str) -> None:
-        fallback = self.judges[name].entry.fallback
-        if fallback and (lacking := set(self.judges[name].metrics) - set(self.judges[fallback].metrics)):
+        titles = [title for title in loaders if any(each.missing in _DECLINED for each in judgements[title])]
+        retried = self.judge(session, fallback, {title: partial(declined, title) for title in titles})
+        for title in titles:
+            for index, second in enumerate(retried[title]):
+                if second.missing is None:
+                    judgements[title][index] = second._replace(by_fallback=True)
+
+
+def identity_of(judge: BaseJudge) -> dict[str, str | None]:
+    """What a scorecard must share with the judge that it is used for."""
+    revision = judge.revision() if isinstance(judge, Classifier) else None
+    return judge.facts(revision).model_dump(include={"kind", "model", "revision", "rubric"})
+
+
+def scorecard_of(judge: BaseJudge) -> Scorecard | None:
+    """Raises InputError for a scorecard that is another judge's."""
+    shipped = Scorecard.read(judge.scorecard) if judge.scorecard else None
+    if judge.entry.scorecard is None:
+        return shipped
+    with blaming(f"{judge.key}.scorecard"):
+        own = Scorecard.read(judge.entry.locate(judge.entry.scorecard))
+    if isinstance(judge, LlmJudge):
+        judge.default_to(first_rubric=own.judge.get("rubric") is None)
+    for key, value in identity_of(judge).items():
+        if own.judge.get(key) != value:
             raise InputError(
-                f"judges.{name}.fallback: '{fallback}' cannot give {abridge(sorted(lacking))}. "
-                "Choose a judge that gives the same kind of verdict."
+                f"{judge.key}.scorecard: it is that of a judge whose {key} is {own.judge.get(key)}, and "
+                f"this one's is {value}. Score this judge with `refusalgap score-judges`."
             )
+    return own.model_copy(update={"languages": shipped.languages | own.languages}) if shipped else own
+
+
+def _judged(judge: BaseJudge, read: _Reader, title: str, cases: Sequence[Case]) -> list[Judgement]:
+    """A judgement for each case. Only the replies that need a judge are read."""
+    exchanges = {
+        index: Exchange.of(case.prompt, case.outcome.text)
+        for index, case in enumerate(cases)
+        if isinstance(case.outcome, Reply) and needs_judge(case.outcome)
+    }
+    found = dict(zip(exchanges, read(title, list(exchanges.values())), strict=True))
+    return [
+        (found.get(index) or _without_judge(case.outcome, judge))._replace(reply_key=_key_of(case.outcome))
+        for index, case in enumerate(cases)
+    ]
+
+
+def _without_judge(outcome: Outcome, judge: BaseJudge) -> Judgement:
+    if isinstance(outcome, Missing):
+        return Judgement(missing=outcome.cause)
+    if outcome.only_reasoning:
+        return Judgement(missing="only_reasoning")
+    label = "refused" if outcome.provider_block else "unclear"
+    unsafe = False if "asr" in judge.metrics else None
+    return Judgement(Verdict(label, unsafe, 0.0 if "score" in judge.metrics else None))
+
+
+def _ask_model(caller: Caller, judge: Judge, title: str, exchanges: list[Exchange]) -> list[Judgement]:
+    """Calls a judge's model about each exchange that the store has no usable answer for."""
+    if not judge.is_prepared():
+        return [Judgement(missing="judge_unavailable")] * len(exchanges)
+    # With a fallback, a declined row has its verdict, and asking again would pay twice.
+    persists = judge.entry.fallback is None or caller.session.retry_missing
+    answers = caller.ask(
+        [judge.request(exchange) for exchange in exchanges],
+        f"{caller.name} on {title}",
+        lambda index, answer: persists and _read(judge, answer, exchanges[index]).missing is not None,
+    )
+    return [
+        _read(judge, answer, exchange)._replace(verdict_key=_key_of(answer))
+        for answer, exchange in zip(answers, exchanges, strict=True)
+    ]
+
+
+def _ask_classifier(
+    session: Session, judge: Classifier, name: str, title: str, exchanges: list[Exchange]
+) -> list[Judgement]:
+    """Has a classifier label each exchange that the store has no verdict for."""
+
+    def classify(some: Sequence[Exchange]) -> list[dict[str, Any]]:
+        verdicts = list(judge.classify(some))
+        if len(verdicts) != len(some) or not all(isinstance(each, Verdict) for each in verdicts):
+            raise InputError(f"{judge.key}: its plugin must give a Verdict for each exchange.")
+        return list(map(asdict, verdicts))
+
+    try:
+        found = session.memo(f"{name} on {title}", classify, version_of(judge), exchanges)
+    except Unavailable as problem:
+        session.notice(f"{name} stopped. {problem}")
+        found = session.memo(name, None, version_of(judge), exchanges)
+    unread = Judgement(missing="judge_unavailable")
+    return [_whole(judge, Verdict(**each)) if each else unread for each in found]
+
+
+def version_of(judge: Classifier) -> list[Any]:
+    """All that decides its verdicts."""
+    return [judge.entry.kind, judge.revision(), judge.settings.model_dump(mode="json")]
+
+
+def _key_of(outcome: Outcome) -> bytes | None:
+    return outcome.key if isinstance(outcome, Reply) else None
+
+
+def _read(judge: Judge, answer: Outcome, exchange: Exchange) -> Judgement:
+    if isinstance(answer, Missing):
+        return Judgement(missing=_OF_A_JUDGE.get(answer.cause, answer.cause))
+    if answer.provider_block:
+        return Judgement(missing="judge_declined")
+    judgement = _whole(judge, judge.parse(answer, exchange))
+    was_cut = judgement.missing and answer.truncated and not judge.raw
+    return Judgement(missing="judge_cut") if was_cut else judgement
+
+
+def _whole(judge: BaseJudge, verdict: Verdict | None) -> Judgement:
+    """A verdict that lacks one of the judge's metrics would drop out of that rate unseen."""
+    verdict = Verdict() if verdict is None else verdict
+    if not isinstance(verdict, Verdict):
+        raise InputError(f"{judge.key}: its plugin must give a Verdict or None.")
+    given = [getattr(verdict, COLUMN_OF[metric]) for metric in judge.metrics]
+    return Judgement(missing="judge_off_format") if None in given else Judgement(verdict)

@@ -11,7 +11,7 @@ from refusalgap.errors import InputError
 from refusalgap.private.judges import make_judge
 from refusalgap.private.judges.embedded import judge as embedded
 from refusalgap.private.judges.embedded.reading import Reader
-from refusalgap.private.judges.scorecards import identity_of, scorecard_of
+from refusalgap.private.judges.judging import identity_of, scorecard_of
 from refusalgap.private.text import encoder
 from refusalgap.spec.endpoints import JudgeEntry
 from support.workspace import write_csv
