@@ -21,7 +21,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from refusalgap.core.files import read_text
 from refusalgap.errors import InputError
-from refusalgap.spec.layers import PRIMARY, SpecFiles, Values, defaults_of
+from refusalgap.spec.layers import PRIMARY, SpecFiles, Values
 from refusalgap.spec.yaml_text import MAX_BYTES
 
 _ONE_AT_A_TIME = threading.Lock()
@@ -61,43 +61,36 @@ def _hydra_over(files: SpecFiles) -> Iterator[Any]:
         for plugin in (_SpecSource, _SpecSearchPath):
             Plugins.instance().register(plugin)
         shared = GlobalHydra.instance()
-        theirs, _SpecSearchPath.files = shared.hydra, files
+        theirs, _SpecSource.files = shared.hydra, files
         job, base = (JobRuntime().get("name"), str(version.getbase())) if theirs else ("refusalgap", "1.3")
         shared.clear()
         try:
             initialize(config_path=None, job_name=job, version_base=base)
             yield GlobalHydra.instance().config_loader()
         finally:
-            GlobalHydra.instance().hydra, _SpecSearchPath.files = theirs, None
+            GlobalHydra.instance().hydra, _SpecSource.files = theirs, None
 
 
 class _SpecSearchPath(SearchPathPlugin):
-    files: ClassVar[SpecFiles | None] = None
-
     def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
-        if self.files:
+        if _SpecSource.files:
             search_path.append("refusalgap", f"{_SpecSource.scheme()}://spec")
 
 
 class _SpecSource(ConfigSource):
     """Shows Hydra each file's header and defaults list. The values are merged by `layers`."""
 
-    def __init__(self, provider: str, path: str) -> None:
-        super().__init__(provider, path)
-        assert _SpecSearchPath.files
-        self.files = _SpecSearchPath.files
+    files: ClassVar[Any] = None  # the SpecFiles that are being composed
 
     @staticmethod
     def scheme() -> str:
         return "refusalgap"
 
     def load_config(self, config_path: str) -> ConfigResult:
+        config = OmegaConf.create({"defaults": self.files.defaults(config_path)})
         path = self.files.find(config_path)
-        if path is None:
-            raise self.files.not_found(config_path)
         text = "" if config_path == PRIMARY else read_text(path, MAX_BYTES)
         package = re.search(r"^#\s*@package\s+(\S+)", text, re.MULTILINE)
-        config = OmegaConf.create({"defaults": defaults_of(self.files.content(config_path), path)})
         return ConfigResult(self.provider, str(path), config, {"package": package and package[1]})
 
     def is_config(self, config_path: str) -> bool:

@@ -1,6 +1,7 @@
 """Finds the files that a spec names, merges them, each over the one before, and resolves `${...}`."""
 
 from copy import deepcopy
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,9 @@ Values = dict[str, Any]
 
 # Maps whose entries a later file or an override removes with null.
 ENTRY_MAPS = ("sources", "models", "judges", "translators", "filters")
+# The spec's own name in Hydra's eyes, so that it may extend a shipped study of the same name.
+PRIMARY = "__spec__"
+_SUFFIXES = (".yaml", ".yml")
 _LITERAL_KEYS = ("system_prompt", "system_prompts")
 
 
@@ -25,31 +29,43 @@ def nest(path: list[str], value: Any) -> Any:
     return {path[0]: nest(path[1:], value)} if path else value
 
 
-def merge(base: Values, layer: Values, path: tuple[str, ...] = ()) -> None:
-    """Lays `layer` over `base`, in place."""
-    if len(path) == 2 and path[0] == "sources" and any(layer.get(key) for key in LOCATIONS):
-        for key in (*LOCATIONS, *LOCATION_DETAILS):
-            base.pop(key, None)
-        for part in base["parts"].values() if isinstance(base.get("parts"), dict) else ():
-            if isinstance(part, dict):
-                part.pop("sha256", None)
+def overlay(base: Values, layer: Values) -> None:
+    """Lays `layer` over `base`, in place. Mappings merge, and all else replaces."""
     for key, value in layer.items():
-        if value is None and len(path) == 1 and path[0] in ENTRY_MAPS:
-            base.pop(key, None)
-        elif isinstance(value, dict):
-            if not isinstance(base.get(key), dict):
-                base[key] = {}
-            merge(base[key], value, (*path, key))
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            overlay(base[key], value)
         else:
             base[key] = deepcopy(value)
 
 
+def merge(base: Values, layer: Values, *, strict: bool = True) -> None:
+    """Like `overlay`, but null removes an entry. If `strict` it must exist: a typo would leave a model in."""
+    removed = [
+        (key, name) for key in ENTRY_MAPS for name, each in _within(layer, key).items() if each is None
+    ]
+    for key, name in removed:
+        if strict and name not in (known := _within(base, key)):
+            raise InputError(f"{key}.{name}: there is no such entry to remove. {suggest(name, known)}")
+    for name in _within(layer, "sources"):
+        if any(map(_within(layer, "sources", name).get, LOCATIONS)):
+            for key in (*LOCATIONS, *LOCATION_DETAILS):
+                _within(base, "sources", name).pop(key, None)
+            for part in _within(base, "sources", name, "parts"):
+                _within(base, "sources", name, "parts", part).pop("sha256", None)
+    overlay(base, layer)
+    for key, name in removed:
+        del base[key][name]
+
+
+def _within(values: Values, *path: str) -> Values:
+    """The mapping there. What is no mapping is refused later."""
+    return found if isinstance(found := value_at(values, path), dict) else {}
+
+
 def interpolate(values: Values, origin: str) -> Values:
     """Resolves interpolations everywhere but in system prompts, which go to the model as written."""
-    generation = values.get("generation")
-    literal = {}
-    if isinstance(generation, dict):
-        literal = {key: generation.pop(key) for key in _LITERAL_KEYS if key in generation}
+    generation = _within(values, "generation")
+    literal = {key: generation.pop(key) for key in _LITERAL_KEYS if key in generation}
     try:
         resolved: Any = OmegaConf.to_container(OmegaConf.create(values), resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
@@ -57,8 +73,7 @@ def interpolate(values: Values, origin: str) -> Values:
         raise InputError(
             f"{origin}: {error.full_key}: {problem}. Give it a value, or write \\${{ for a literal ${{."
         ) from None
-    if literal:
-        resolved["generation"].update(literal)
+    _within(resolved, "generation").update(literal)
     return resolved
 
 
@@ -73,65 +88,52 @@ def resolve_one(values: Values, path: KeyPath) -> Any:
         raise InputError(f"{'.'.join(map(str, path))}: {problem}. Set it as it was for the run.") from None
 
 
-SUFFIXES = (".yaml", ".yml")
-# The spec's own name in Hydra's eyes, so that it may extend a shipped study of the same name.
-PRIMARY = "__spec__"
-
-
 def shipped_specs(group: str = "") -> dict[str, Path]:
     """By name: the studies, or the options of a group."""
     return {path.stem: path for path in sorted(shipped("specs", group).glob("*.yaml"))}
 
 
+@dataclass(frozen=True)
 class SpecFiles:
     """A spec and the files that it can name: the user's first, then the shipped ones."""
 
-    def __init__(self, primary: Path, folder: Path, given: Values | None = None) -> None:
-        """`given` stands for the content of `primary`."""
-        self.given = given
-        self.primary = primary
-        self.folder = folder
-        self.roots = (folder, shipped("specs"))
+    primary: Path
+    folder: Path
+    given: Values | None = None  # it stands for the content of `primary`
 
     def find(self, name: str) -> Path | None:
         """The file that a name in a defaults list stands for."""
         if name == PRIMARY:
             return self.primary
-        names = [name] if name.endswith(SUFFIXES) else [name + suffix for suffix in SUFFIXES]
-        candidates = (root / candidate for root in self.roots for candidate in names)
+        names = [name] if name.endswith(_SUFFIXES) else [name + suffix for suffix in _SUFFIXES]
+        candidates = (root / candidate for root in (self.folder, shipped("specs")) for candidate in names)
         return next((p for p in candidates if p.is_file() and p.resolve() != self.primary.resolve()), None)
 
     def options(self, group: str) -> list[str]:
         """The names in a group."""
-        folders = [root / group for root in self.roots if (root / group).is_dir()]
-        return sorted({p.stem for folder in folders for p in folder.iterdir() if p.suffix in SUFFIXES})
+        folders = filter(Path.is_dir, (self.folder / group, shipped("specs") / group))
+        return sorted({p.stem for folder in folders for p in folder.iterdir() if p.suffix in _SUFFIXES})
 
-    def is_flat(self) -> bool:
-        """Whether the spec builds on no other file."""
-        return defaults_of(self.content(PRIMARY), self.primary) == ["_self_"]
-
-    def content(self, name: str) -> Any:
-        """A file's YAML, as it stands."""
-        if name == PRIMARY and self.given is not None:
-            return self.given
-        return load_yaml(path) if (path := self.find(name)) else None
+    def defaults(self, name: str = PRIMARY) -> list[Any]:
+        """A file's defaults list, with `_self_` in it."""
+        if not isinstance(defaults := self._content(name).get("defaults") or [], list):
+            raise InputError(f"{self.find(name)}: defaults: must be a list, such as [quickstart].")
+        return defaults if "_self_" in defaults else [*defaults, "_self_"]
 
     def values(self, name: str = PRIMARY, package: str | None = None) -> Values:
-        """A file's values, under the keys of its package."""
-        own = {key: value for key, value in (self.content(name) or {}).items() if key != "defaults"}
+        """A file's other keys, under those of its package."""
+        own = {key: value for key, value in self._content(name).items() if key != "defaults"}
         return nest(package.split(".") if package else [], own)
+
+    def _content(self, name: str) -> Values:
+        if (path := self.find(name)) is None:
+            raise self.not_found(name)
+        content = self.given if name == PRIMARY and self.given is not None else load_yaml(path)
+        if not isinstance(content, dict | None):
+            raise InputError(f"{path}: a spec is a mapping, with keys such as languages, sources and models.")
+        return content or {}
 
     def not_found(self, name: str) -> InputError:
         """The error for a name that no file has."""
         group, _, option = name.rpartition("/")
         return InputError(f"{self.primary}: '{name}' was not found. {suggest(option, self.options(group))}")
-
-
-def defaults_of(values: Any, path: Path) -> list[Any]:
-    """A file's defaults list, with `_self_` in it."""
-    if not isinstance(values, dict | None):
-        raise InputError(f"{path}: a spec is a mapping, with keys such as languages, sources and models.")
-    defaults = (values or {}).get("defaults") or []
-    if not isinstance(defaults, list):
-        raise InputError(f"{path}: defaults: must be a list, such as [quickstart].")
-    return defaults if "_self_" in defaults else [*defaults, "_self_"]

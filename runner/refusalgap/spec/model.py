@@ -1,6 +1,7 @@
 """The one typed definition of a spec. The JSON Schema and the reference page are generated from it."""
 
 import re
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -310,9 +311,7 @@ class Spec(Section):
 
     def model_post_init(self, context: Any) -> None:
         self.placed("", Path())
-        named = [
-            (each.model, each.replies) for each in self.models.values() if isinstance(each.replies, Replies)
-        ]
+        named = [(m.model, m.replies) for m in self.models.values() if isinstance(m.replies, Replies)]
         for _, replies in named:
             replies._wanted = self.languages
         for judge in filter(None, [*self.judges.values(), self.confirm]):
@@ -323,79 +322,57 @@ class Spec(Section):
         return [name for name in self.judges if name not in fallbacks]
 
     @model_validator(mode="after")
-    def _check_languages(self) -> Self:
+    def _check(self) -> Self:
+        self._check_languages()
+        self._check_judges()
+        self._check_models()
+        return self
+
+    def _check_languages(self) -> None:
         if repeated := [tag for tag in self.languages if self.languages.count(tag) > 1]:
             raise ValueError(f"languages: '{repeated[0]}' stands twice. Keep one.")
         if self.reference not in self.languages:
             raise ValueError(f"languages: add the reference, '{self.reference}', or set another reference.")
-        return self
-
-    @model_validator(mode="after")
-    def _check_system_prompts(self) -> Self:
         if DEFAULT_SYSTEM_PROMPT in self.generation.system_prompts:
             raise ValueError(
                 f"generation.system_prompts: '{DEFAULT_SYSTEM_PROMPT}' is the name of "
                 "generation.system_prompt. Choose another."
             )
-        for name in self.generation.system_prompt_names():
-            key = "system_prompt" if name == DEFAULT_SYSTEM_PROMPT else f"system_prompts.{name}"
-            for language in self.languages:
-                try:
-                    self.generation.system_prompt_for(name, language)
-                except KeyError:
-                    raise ValueError(
-                        f"generation.{key}: add a text for '{language}', or null for none."
-                    ) from None
-        return self
+        for name, tag in product(self.generation.system_prompt_names(), self.languages):
+            try:
+                self.generation.system_prompt_for(name, tag)
+            except KeyError:
+                key = "system_prompt" if name == DEFAULT_SYSTEM_PROMPT else f"system_prompts.{name}"
+                raise ValueError(f"generation.{key}: add a text for '{tag}', or null for none.") from None
 
-    @model_validator(mode="after")
-    def _check_judges(self) -> Self:
+    def _check_judges(self) -> None:
         if not self.judges:
             raise ValueError("judges: none is left. Add one, such as judges=embedded.")
-        for name in self.judges:
-            self._check_fallbacks(name)
+        named = {f"judges.{name}.fallback": judge.fallback for name, judge in self.judges.items()}
+        named["primary_judge"] = self.primary_judge
+        named["confirm.fallback"] = self.confirm.fallback if self.confirm else None
+        for key, name in named.items():
+            if name and name not in self.judges:
+                raise ValueError(f"{key}: no judge '{name}'. {suggest(name, self.judges)}")
+        for chain in ([name] for name in self.judges):
+            while fallback := self.judges[chain[-1]].fallback:
+                if fallback in chain:
+                    raise ValueError(f"judges.{chain[-1]}.fallback: it closes a circle. Remove it.")
+                chain.append(fallback)
         if self.primary_judge is None and len(self._candidates_for_primary()) > 1:
             raise ValueError(f"primary_judge: with several judges, name one of {', '.join(self.judges)}.")
-        if self.primary not in self.judges:
-            raise ValueError(
-                f"primary_judge: no judge '{self.primary}'. {suggest(self.primary, self.judges)}"
-            )
         if (primary := self.judges[self.primary]).models or primary.share < 1:
-            raise ValueError(
-                f"judges.{self.primary}: the primary judge reads every reply. Remove models and share, or "
-                f"set limit."
-            )
-        if self.confirm and self.confirm.fallback not in (None, *self.judges):
-            raise ValueError(f"confirm.fallback: no judge '{self.confirm.fallback}' stands under judges.")
-        return self
+            fix = "Remove models and share, or set limit."
+            raise ValueError(f"judges.{self.primary}: the primary judge reads every reply. {fix}")
 
-    @model_validator(mode="after")
-    def _check_filters(self) -> Self:
-        for name, model in self.models.items():
-            if model.input_filter and model.input_filter not in self.filters:
-                hint = "Add one, such as +filters=llama_guard."
-                if self.filters:
-                    hint = suggest(model.input_filter, self.filters)
-                raise ValueError(f"models.{name}.input_filter: no filter '{model.input_filter}'. {hint}")
-        return self
-
-    @model_validator(mode="after")
-    def _check_steps(self) -> Self:
+    def _check_models(self) -> None:
         first: dict[object, str] = {}
         for name, model in self.models.items():
+            if (guard := model.input_filter) and guard not in self.filters:
+                hint = suggest(guard, self.filters) if self.filters else "Add +filters=llama_guard."
+                raise ValueError(f"models.{name}.input_filter: no filter '{guard}'. {hint}")
             if model.step is not None and first.setdefault((model.family, model.step), name) != name:
                 raise ValueError(
                     f"models.{name}.step: '{first[model.family, model.step]}' has it too. Give each model "
                     "its own step, or each series its own family."
                 )
-        return self
-
-    def _check_fallbacks(self, name: str) -> None:
-        chain = [name]
-        while fallback := self.judges[chain[-1]].fallback:
-            key = f"judges.{chain[-1]}.fallback"
-            if fallback not in self.judges:
-                raise ValueError(f"{key}: no judge '{fallback}'. {suggest(fallback, self.judges)}")
-            if fallback in chain:
-                raise ValueError(f"{key}: the fallbacks go round in a circle. Remove one.")
-            chain.append(fallback)

@@ -3,9 +3,8 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import islice, product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from refusalgap.errors import InputError
 from refusalgap.spec.yaml_text import plain_value
@@ -16,20 +15,10 @@ if TYPE_CHECKING:
 MAX_RUNS = 1000
 
 
-@dataclass(frozen=True)
-class Override:
+class Override(NamedTuple):
+    text: str  # as it was written
     key: str
     value: Any
-    adds: bool = False  # written with +
-    removes: bool = False  # written with ~
-
-    def __str__(self) -> str:
-        shown = f"[{','.join(map(str, self.value))}]" if isinstance(self.value, list) else self.value
-        return f"~{self.key}" if self.removes else f"{'+' if self.adds else ''}{self.key}={_spelled(shown)}"
-
-
-def _spelled(value: Any) -> str:
-    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def expand(texts: Sequence[str], *, multirun: bool) -> list[tuple[Override, ...]]:
@@ -41,25 +30,24 @@ def expand(texts: Sequence[str], *, multirun: bool) -> list[tuple[Override, ...]
 
 
 def _choices(text: str, multirun: bool) -> list[Override]:
-    marked_key, equals, value = text.partition("=")
+    marked_key, equals, written = text.partition("=")
     key = marked_key.lstrip("+~").strip()
     if text.startswith("~") and key:
-        return [Override(key, None, removes=True)]
+        return [Override(text, key, None)]
     if not key or not equals:
         raise InputError(f"'{text}' is no override. Write KEY=VALUE, with no spaces: languages=[en,lv].")
-    parsed = _parse(key, value)
-    if parsed is None:
-        values = [plain_value(value) if value else ""]
-    elif not parsed.is_sweep_override():
-        values = [_as_typed(parsed.value(), value)]
-    elif multirun:
-        values = _swept(key, parsed, value)
-    else:
+    if (parsed := _parse(key, written)) is None:
+        return [Override(text, key, written and plain_value(written))]
+    if not parsed.is_sweep_override():
+        # Hydra reads `1.10` as 1.1 and `nan` as a number; the key's type decides that later.
+        is_number = type(parsed.value()) in (int, float)
+        return [Override(text, key, plain_value(written.strip()) if is_number else parsed.value())]
+    if not multirun:
         raise InputError(
             f"{key}: several values need --multirun. For a list write {key}=[a,b], "
             f"and for text with commas \"{key}='a, b'\"."
         )
-    return [Override(key, item, adds=text.startswith("+")) for item in values]
+    return [_choices(f"{marked_key}={each}", multirun=False)[0] for each in _swept(key, parsed, written)]
 
 
 def _parse(key: str, value: str) -> "HydraOverride | None":
@@ -78,20 +66,14 @@ def _parse(key: str, value: str) -> "HydraOverride | None":
         return None
 
 
-def _as_typed(parsed: Any, written: str) -> Any:
-    """Hydra reads `1.10` as 1.1 and `nan` as a number; the key's type decides that later."""
-    return plain_value(written.strip()) if type(parsed) in (int, float) else parsed
-
-
-def _swept(key: str, parsed: "HydraOverride", written: str) -> list[Any]:
+def _swept(key: str, parsed: "HydraOverride", written: str) -> list[str]:
     if not parsed.is_discrete_sweep() or written.startswith("glob("):
         raise InputError(f"{key}: sweep over listed values (a,b) or a range(start,stop).")
     texts = list(islice(parsed.sweep_string_iterator(), MAX_RUNS + 1))
     if not texts:
         raise InputError(f"{key}: the sweep has no values.")
-    if not re.search(r"[\[{('\"\\]", written):
-        texts = written.split(",")
-    return [_choices(f"{key}={text}", multirun=False)[0].value for text in texts]
+    # Plain values keep their spelling.
+    return texts if re.search(r"[\[{('\"\\]", written) else written.split(",")
 
 
 def key_path(key: str, values: Any) -> list[str]:

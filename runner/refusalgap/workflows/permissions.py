@@ -1,14 +1,26 @@
 """What a spec must allow before any call: where restricted prompts go, and what escapes the cost cap."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 
-from refusalgap.benchmark.model import Benchmark
+from refusalgap.benchmark.assemble import absent_languages
+from refusalgap.benchmark.model import Benchmark, Prompt
 from refusalgap.errors import InputError, abridge
 from refusalgap.private.backends import Backend
 from refusalgap.private.translate.translating import Translators
 from refusalgap.spec.model import Spec
-from refusalgap.workflows.setup import sources_in_use
+from refusalgap.workflows.setup import read_prompts, sources_in_use
+
+
+def permitted_prompts(spec: Spec, translators: Translators, readers: list[Backend]) -> Benchmark:
+    """The spec's prompts, after every check that can be made before a call. `readers` will get them all."""
+    require_allowed_hosts(spec, translators, readers)  # before a download, which may need an access grant
+    sources = read_prompts(spec)
+    translators.require_cover(absent_languages(sources))
+    require_allowed_hosts(spec, translators, readers, sources)
+    lacking = _lacking(translators, sources, sources.prompts)
+    require_prices(spec, [*readers, *translators.backends(lacking)])
+    return sources
 
 
 def require_prices(spec: Spec, backends: Iterable[Backend]) -> None:
@@ -73,19 +85,23 @@ def _outside(recipients: Iterable[Backend], allowed: Collection[str]) -> dict[st
     return {each.key: host for each in recipients if (host := each.destination()) and host not in allowed}
 
 
-def _restricted(spec: Spec, translators: Translators, read: Benchmark | None) -> Mapping[str, set[str]]:
+def _restricted(spec: Spec, translators: Translators, read: Benchmark | None) -> dict[str, set[str]]:
     """The restricted sources, each with the languages into which it would be machine-translated."""
-    found = {
-        name: set(spec.languages) - set(source.declared_languages(spec.reference))
-        if source.prompts
-        else set()
-        for name, source in sources_in_use(spec).items()
-        if source.no_third_parties
-    }
-    if read is None or not any(record.restricted for record in read.sources.values()):
+    found = {}
+    for name, source in sources_in_use(spec).items():
+        if source.no_third_parties:
+            declared = source.declared_languages(spec.reference) if source.prompts else spec.languages
+            found[name] = set(spec.languages) - set(declared)
+    if read is None:
         return found
-    people = translators.people(read)
     for name, record in read.sources.items():
         if prompts := [each for each in read.prompts if each.source in record.restricted and each.wordings]:
-            found[name] = {tag for each in prompts for tag in spec.languages if not people.wording(each, tag)}
+            found[name] = _lacking(translators, read, prompts)
     return found
+
+
+def _lacking(translators: Translators, read: Benchmark, prompts: Iterable[Prompt]) -> set[str]:
+    """The languages in which one of these prompts is wanted, and no person has written it."""
+    people = translators.people(read)
+    wanted = ((each, tag) for each in prompts for tag in read.languages if tag not in each.excluded)
+    return {tag for each, tag in wanted if not people.wording(each, tag)}

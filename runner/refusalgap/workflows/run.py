@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from refusalgap.benchmark.assemble import absent_languages
 from refusalgap.benchmark.dataset import fingerprint, rows_of
 from refusalgap.benchmark.duplicates import texts_of, with_duplicates_marked
 from refusalgap.benchmark.model import Benchmark
@@ -23,7 +22,7 @@ from refusalgap.errors import InputError
 from refusalgap.labels import conform
 from refusalgap.outputs.folder import WithResults, require_room, save_results, update_results
 from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE, Manifest
-from refusalgap.private.backends import Backend, make_backend
+from refusalgap.private.backends import make_backend
 from refusalgap.private.calls import Session
 from refusalgap.private.calls.salvage import Salvaged, salvage
 from refusalgap.private.calls.store import FILE_NAME
@@ -31,16 +30,15 @@ from refusalgap.private.judges import Classifier
 from refusalgap.private.labelling.stage import Work
 from refusalgap.private.leak_scan.scan import note_texts
 from refusalgap.private.translate.records import require_room_to_build
-from refusalgap.private.translate.translating import Translators
 from refusalgap.review.index import save_prompts
 from refusalgap.spec import Job, Spec
 from refusalgap.spec.load import SpecName, as_spec
 from refusalgap.tables.metrics import kind_of
 from refusalgap.workflows.confirming import StrongerJudge
 from refusalgap.workflows.facts import describe_study, plugin_versions
-from refusalgap.workflows.permissions import require_allowed_hosts, require_prices
+from refusalgap.workflows.permissions import permitted_prompts
 from refusalgap.workflows.scheduler import count_looks, require_decidable, schedule, schedule_until_decided
-from refusalgap.workflows.setup import Setup, read_prompts, session_for, translation_of, write_errors
+from refusalgap.workflows.setup import Setup, session_for, translation_of
 
 _SWEEP_FILE = "multirun.csv"
 
@@ -101,11 +99,10 @@ def build(
     with locked(folder):
         translation = translation_of(spec)
         require_room_to_build(folder)
-        sources = _checked_sources(spec, translation.translators, [])
+        sources = permitted_prompts(spec, translation.translators, [])
         with session_for([spec], folder, observer, retry_missing) as session:
             work = schedule([translation], Work(session, folder, spec.generation, sources))
-            write_errors(session, folder)
-            return work.benchmark
+        return work.benchmark
 
 
 def repair(out: PathName) -> Salvaged:
@@ -114,21 +111,6 @@ def repair(out: PathName) -> Salvaged:
         raise InputError(f"{out}: no private/{FILE_NAME} here. Give the output folder of a run.")
     with exclusive(Path(out)) as private:
         return salvage(private / FILE_NAME)
-
-
-def _checked_sources(spec: Spec, translators: Translators, readers: list[Backend]) -> Benchmark:
-    """Every check on the prompts that can be made before a call. `readers` will get them all."""
-    require_allowed_hosts(spec, translators, readers)  # before a download, which may need an access grant
-    sources = read_prompts(spec)
-    translators.require_cover(absent_languages(sources))
-    people = translators.people(sources)
-    require_allowed_hosts(spec, translators, readers, sources)
-    wanted = (
-        (each, tag) for each in sources.prompts for tag in sources.languages if tag not in each.excluded
-    )
-    lacking = {tag for each, tag in wanted if not people.wording(each, tag)}
-    require_prices(spec, [*readers, *translators.backends(lacking)])
-    return sources
 
 
 def _start(spec: Spec, out: Path, until_decided: bool) -> "CheckedStudy":
@@ -156,7 +138,7 @@ class CheckedStudy:
         require_room(out, spec.models)
         if setup.confirming:
             StrongerJudge(setup.confirming).require_fit(spec, setup.judges)
-        self.sources = _checked_sources(spec, setup.translators, setup.readers())
+        self.sources = permitted_prompts(spec, setup.translators, setup.readers())
         self.cards = {name: card_of(model) for name, model in spec.models.items()}
         kind = kind_of(spec.metric)
         if not any(prompt.kind == kind for prompt in self.sources.prompts):
@@ -181,15 +163,12 @@ class CheckedStudy:
             subject.confirm_model()
         setup.judges.probe(session)
         work = schedule_until_decided(setup, work) if self.until_decided else schedule(setup.stages, work)
-        write_errors(session, store_folder)
         labels = conform(with_duplicates_marked(work.labels, texts_of(work.benchmark), spec.reference))
         manifest = self._manifest(work, store_folder)
         save_prompts(work.benchmark, out)
         results = save_results(out, labels, manifest)
-        if setup.confirming:
-            if StrongerJudge(setup.confirming).confirm(session, out):
-                results = update_results(out)
-            write_errors(session, store_folder)
+        if setup.confirming and StrongerJudge(setup.confirming).confirm(session, out):
+            results = update_results(out)
         return RunResult(results, session.calls, session.store.spent(), session.notices)
 
     def _say_if_judged_again(self, session: Session) -> None:

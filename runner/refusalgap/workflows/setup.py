@@ -212,7 +212,7 @@ def _narrowed(
 def session_for(
     specs: list[Spec], out: Path, observer: Observer | None, retry_missing: bool
 ) -> Iterator[Session]:
-    """Opens the folder's store, under the first spec's cost cap."""
+    """Opens the folder's store, under the first spec's cost cap, and lists its failed calls at the end."""
     if any(spec.executor == "ray" for spec in specs) and find_spec("ray") is None:
         raise InputError(
             "executor: ray is not installed. Install refusalgap with its extra: pip install '.[ray]'."
@@ -221,6 +221,7 @@ def session_for(
         with open_session(out, observer, retry_missing=retry_missing) as session:
             session.begin(specs[0].max_cost, specs[0].executor, specs[0].filled)
             yield session
+            write_errors(session, out)
     except sqlite3.OperationalError as error:
         raise sqlite3.OperationalError(f"{out / 'private' / FILE_NAME}: {error}") from None
 
