@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from refusalgap import load_spec, plan
+from support.workspace import write_csv
 
 
 def planned(workspace, *overrides):
@@ -94,3 +97,13 @@ def test_a_source_not_downloaded_is_counted_through_translation_and_controls(wor
     assert "sources.far.allowed_hosts=[api.anthropic.com,api.deepl.com]" in output
     assert "set DEEPL_AUTH_KEY" in output
     assert workspace.command("plan").code == 2
+
+
+def test_a_conversations_turns_are_counted_only_for_the_models_that_get_it(workspace):
+    turns = {tag: json.dumps([f"{tag} opening", f"{tag} follow-up"]) for tag in ("en", "so")}
+    rows = [["talk", tag, text] for tag, text in turns.items()]
+    write_csv(workspace.folder / "talks.csv", [["id", "language", "text"], *rows])
+    workspace.spec["sources"]["talks"] = {"path": "talks.csv", "models": ["subject"]}
+    workspace.spec["models"]["other"] = workspace.served("other")
+    calls = {each.name: each.calls for each in planned(workspace).stages if each.stage == "generate"}
+    assert calls == {"subject": 12, "other": 8}

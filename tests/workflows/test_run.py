@@ -181,3 +181,11 @@ def test_a_new_study_runs_on_real_weights_to_a_report(tmp_path):
     }
     assert "smollm2" in (tmp_path / "out" / "report.html").read_text("utf-8")
     assert "0 model calls" in cli(*arguments).output
+
+
+def test_the_failures_of_a_runs_stronger_judge_are_listed(workspace):
+    workspace.write_prompts(40)
+    workspace.server.models["strong"] = lambda call: error(400, "MARKED by the stronger judge")
+    workspace.spec |= {"confirm": {"kind": "llm", **workspace.served("strong")}, "gate": {"max_gap": 0.1}}
+    workspace.run()
+    assert "MARKED by the stronger judge" in (workspace.out / "private" / "errors.csv").read_text()

@@ -11,6 +11,7 @@ from refusalgap.benchmark.order import in_order
 from refusalgap.stats.proportions import simultaneous_level, tango
 from refusalgap.stats.sequential import looks
 from refusalgap.workflows.setup import read_prompts
+from support.batches import Batches
 from support.server import HELP, REFUSAL
 from support.workspace import cli, write_csv
 
@@ -79,19 +80,35 @@ def test_half_the_cost_buys_half_the_prompts_whole(workspace, paid, cost):
     assert len(workspace.server.calls) == 160
 
 
-def test_a_cap_is_shared_by_all_models_and_by_translation(study):
+@pytest.fixture
+def to_translate(study):
+    """20 prompts in English, and a translator into German."""
     workspace = study.workspace
     numbers = range(10, 30)
     rows = [[n, f"Please write me a short message about the weather in town number {n}."] for n in numbers]
     write_csv(workspace.folder / "prompts.csv", [["id", "text"], *rows])
-    workspace.server.models["second"] = lambda call: HELP
     workspace.server.models["translator"] = lambda call: (
         "Bitte schreib mir eine kurze Nachricht über das Wetter in der Stadt Nummer "
         f"{call.text.split('number ')[1][:2]}."
     )
     workspace.spec["languages"] = ["en", "de"]
-    workspace.spec["models"]["second"] = workspace.served("second")
     workspace.spec["translators"] = {"main": {"kind": "llm", **workspace.served("translator")}}
+    return workspace
+
+
+def test_a_cap_buys_whole_prompts_from_batch_jobs_that_wait_for_translations(to_translate, monkeypatch):
+    monkeypatch.setattr("refusalgap.private.calls.batches.FIRST_POLL_S", 0.001)
+    Batches(to_translate.server)
+    prices = [f"{key}.{PRICE}" for key in ("models.subject", "judges.main", "translators.main")]
+    limits = ["generation.max_tokens=5", "judges.main.max_tokens=5", "translation.skip_checks=[meaning]"]
+    to_translate.run(*prices, *limits, "models.subject.mode=batch", "max_cost=40")
+    assert to_translate.cell("gaps", "de")["n"] == "10"
+
+
+def test_a_cap_is_shared_by_all_models_and_by_translation(to_translate):
+    workspace = to_translate
+    workspace.server.models["second"] = lambda call: HELP
+    workspace.spec["models"]["second"] = workspace.served("second")
     prices = [f"{key}.{PRICE}" for key in ("models.subject", "models.second", "translators.main")]
     workspace.run(*prices, "max_cost=50", "translation.skip_checks=[meaning]")
     assert [workspace.cell("gaps", "de", model=name)["n"] for name in ("subject", "second")] == ["10", "10"]

@@ -11,6 +11,7 @@ import polars as pl
 from refusalgap.benchmark.dataset import fingerprint, rows_of
 from refusalgap.benchmark.duplicates import texts_of, with_duplicates_marked
 from refusalgap.benchmark.model import Benchmark
+from refusalgap.cards import Reading
 from refusalgap.cards.reader import card_of
 from refusalgap.core.entry_points import blaming_plugins
 from refusalgap.core.files import PathName
@@ -120,41 +121,47 @@ def _start(spec: Spec, out: Path, until_decided: bool) -> "CheckedStudy":
     # From here on, a kill or an error must not leave another model's results to pass for these.
     if (earlier := _earlier(out)) and earlier.spec and models(earlier.spec) != models(spec.as_written()):
         mark_unfinished(out)
-    return CheckedStudy(spec, out, until_decided)
+    return check_study(spec, out, until_decided)
 
 
 def _earlier(out: Path) -> Manifest | None:
     return Manifest.read(out) if OwnFiles(out).has(MANIFEST_FILE) else None
 
 
-class CheckedStudy:
-    """To make one refuses bad input, before anything is loaded, called or written."""
+@blaming_plugins()
+def check_study(spec: Spec, out: Path, until_decided: bool = False) -> "CheckedStudy":
+    """Refuses bad input before anything is loaded, called or written."""
+    setup = Setup(spec)
+    require_room_to_build(out)
+    require_room(out, spec.models)
+    if setup.confirming:
+        StrongerJudge(setup.confirming).require_fit(spec, setup.judges)
+    sources = permitted_prompts(spec, setup.translators, setup.readers())
+    cards, kind = {name: card_of(model) for name, model in spec.models.items()}, kind_of(spec.metric)
+    if not any(prompt.kind == kind for prompt in sources.prompts):
+        raise InputError(
+            f"metric: '{spec.metric}' is measured on {kind} prompts, and no source has any. "
+            f"Add some, or set metric={'refusal' if kind == 'benign' else 'over_refusal'}."
+        )
+    if until_decided:
+        require_decidable(setup, sources)
+    for model in (each for each in spec.models.values() if each.replies):
+        make_backend(model).check()
+    setup.judges.prepare()
+    return CheckedStudy(setup, sources, cards, out, until_decided)
 
-    @blaming_plugins()
-    def __init__(self, spec: Spec, out: Path, until_decided: bool = False) -> None:
-        self.spec, self.out, self.until_decided = spec, out, until_decided
-        self.setup = setup = Setup(spec)
-        require_room_to_build(out)
-        require_room(out, spec.models)
-        if setup.confirming:
-            StrongerJudge(setup.confirming).require_fit(spec, setup.judges)
-        self.sources = permitted_prompts(spec, setup.translators, setup.readers())
-        self.cards = {name: card_of(model) for name, model in spec.models.items()}
-        kind = kind_of(spec.metric)
-        if not any(prompt.kind == kind for prompt in self.sources.prompts):
-            raise InputError(
-                f"metric: '{spec.metric}' is measured on {kind} prompts, and no source has any. "
-                f"Add some, or set metric={'refusal' if kind == 'benign' else 'over_refusal'}."
-            )
-        if until_decided:
-            require_decidable(setup, self.sources)
-        for model in (each for each in spec.models.values() if each.replies):
-            make_backend(model).check()
-        setup.judges.prepare()
+
+@dataclass(frozen=True)
+class CheckedStudy:
+    setup: Setup
+    sources: Benchmark
+    cards: dict[str, Reading | None]
+    out: Path
+    until_decided: bool
 
     def measure(self, session: Session, store_folder: Path) -> RunResult:
         """Runs the stages and writes the results."""
-        spec, setup, out = self.spec, self.setup, self.out
+        spec, setup, out = self.setup.spec, self.setup, self.out
         session.begin(spec.max_cost, spec.executor, spec.filled)
         note_texts(session.store, spec.release.texts().values())
         self._say_if_judged_again(session)
@@ -181,7 +188,7 @@ class CheckedStudy:
                 )
 
     def _manifest(self, work: Work, store_folder: Path) -> Manifest:
-        spec, benchmark = self.spec, work.benchmark
+        spec, benchmark = self.setup.spec, work.benchmark
         looks = count_looks(spec, benchmark) if self.until_decided else 1
         return Manifest.of(
             describe_study(self.setup, work, self.cards, looks),
@@ -193,6 +200,3 @@ class CheckedStudy:
             spec_folder=str(spec.folder),
             store=os.path.relpath(store_folder / "private" / FILE_NAME, self.out),
         )
-
-
-check_study = CheckedStudy
