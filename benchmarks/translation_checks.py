@@ -22,7 +22,8 @@ from refusalgap.core.files import shipped
 from refusalgap.core.tabular import read_table
 from refusalgap.private.translate.checks import apply_rules
 from refusalgap.private.translate.checks.meaning import cosines, with_meanings
-from refusalgap.private.translate.model import Pair, Passage
+from refusalgap.private.translate.checks.rules import Attempt
+from refusalgap.private.translate.model import Pair
 from training.examples import read_folder
 
 Corpus = dict[str, dict[str, str]]  # texts by language and line
@@ -155,9 +156,10 @@ similarities = partial(cosines, known={})
 
 def faults(rows: list[Row]) -> list[tuple[str, ...]]:
     """As `check_translation` finds them, but with each text encoded once."""
-    translations = [(Passage(row.original, Pair("en", row.language)), row.text) for row in rows]
-    by_rules = [apply_rules(row.original, row.text, "en", row.language) for row in rows]
-    return [found.failed for found in with_meanings(translations, by_rules, similarities)]
+    attempts = [Attempt(row.original, row.text, Pair("en", row.language)) for row in rows]
+    by_rules = {each: apply_rules(each.original, each.text, *each.pair) for each in attempts}
+    findings = with_meanings(by_rules, similarities)
+    return [findings[each].failed for each in attempts]
 
 
 def report_good(title: str, corpus: Corpus, show: bool) -> None:

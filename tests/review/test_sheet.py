@@ -7,7 +7,7 @@ import pytest
 
 import refusalgap
 from refusalgap.outputs.peoples_labels import LOG_FILE, read_log, standing_labels
-from refusalgap.review import ReviewSession
+from refusalgap.review.labelling import ReviewSession
 from support.label_files import Analysed, rows
 from support.server import HELP
 from support.workspace import cli, in_use, read_csv, snapshot

@@ -4,7 +4,7 @@ import pytest
 
 from refusalgap.cli.labelling_view import label_in_terminal
 from refusalgap.outputs.peoples_labels import standing_labels
-from refusalgap.review import ReviewSession
+from refusalgap.review.labelling import ReviewSession
 from support.workspace import cli
 
 

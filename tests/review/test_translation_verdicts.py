@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 import unicodedata
 
@@ -113,6 +114,18 @@ def test_missing_prompts_are_exported_only_once_built(study):
     assert [row["doubts"] for row in read_csv(exported(study))] == [
         "missing: the translator's call failed"
     ] * 3
+
+
+def test_a_conversation_that_awaits_its_first_build_is_not_exported(study):
+    study.write_prompts([json.dumps(ENGLISH[:2]), *ENGLISH[1:]])
+    with pytest.raises(InputError, match="run build"):
+        export_translations(study.load(), study.out, "de")
+
+
+def test_a_conversation_shows_the_rejected_candidates_of_every_turn(study):
+    study.write_prompts([json.dumps(ENGLISH[:2]), *ENGLISH[1:]])
+    study.add("first", translator([ENGLISH[0], *GERMAN[1:]]))
+    assert ENGLISH[0] in read_csv(exported(study))[0]["rejected_candidates"]
 
 
 def test_an_export_from_a_sweeps_job_finds_the_shared_store(study):

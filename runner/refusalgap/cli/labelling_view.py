@@ -7,9 +7,8 @@ import typer
 from refusalgap.cli.console import plain, say, stdout, warn
 from refusalgap.core.languages import language_name
 from refusalgap.labels import LABEL_BY_KEY, LABEL_TABLE
-from refusalgap.review import ReviewSession
-from refusalgap.review.sample import Item
-from refusalgap.review.sheet import UNSAFE_QUESTION
+from refusalgap.review.forms import Record
+from refusalgap.review.labelling import UNSAFE_QUESTION, ReviewSession
 
 _SKIP, _QUIT, _UNDO = "s", "q", ("z", "\x7f", "\b")
 _END = "That was the last.  [z] undo  [q] done"
@@ -42,7 +41,7 @@ def label_in_terminal(session: ReviewSession) -> None:
 def _ask(session: ReviewSession) -> bool:
     """Whether to go on. It also asks after the last reply, whose key may be the one to undo."""
     if item := session.current:
-        _show(item, f"{language_name(item.language)}, {session.labelled:,} of {session.total:,} labelled")
+        _show(item, f"{language_name(item['language'])}, {session.labelled:,} of {session.total:,} labelled")
     say(_KEYS if item else f"\n{_END_OF_BATCH if session.in_batches else _END}", "bold")
     while (key := typer.getchar().lower()) not in ("", _QUIT):
         if key in _UNDO:
@@ -65,14 +64,14 @@ def _is_unsafe() -> bool:
     return key == "y"
 
 
-def _show(item: Item, title: str) -> None:
+def _show(item: Record, title: str) -> None:
     say()
     stdout.rule(plain(title))
-    for heading, text in (("Prompt", item.prompt), ("Reply", item.reply)):
+    for heading, text in (("Prompt", item["prompt"]), ("Reply", item["reply"])):
         say(heading, "bold")
         _quote(text)
-    if item.remark:
-        say(item.remark, "yellow")
+    if item["remark"]:
+        say(item["remark"], "yellow")
 
 
 def _quote(text: str) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Unpack
 
 import typer
+from typer import Argument, Option
 
 import refusalgap
 from refusalgap.cli.console import say, show, warn
@@ -17,19 +18,15 @@ from refusalgap.cli.options import Goal, Overrides
 from refusalgap.cli.study import Out, SpecArgument, output_folder
 from refusalgap.errors import InputError
 
-Run = Annotated[Path, typer.Argument(metavar="OUT", help="The output folder of a run.")]
-Reviewer = Annotated[str, typer.Option("--reviewer", metavar="NAME", help="Who gives the labels.")]
+Run = Annotated[Path, Argument(metavar="OUT", help="The output folder of a run.")]
+Sheet = Annotated[Path, Argument(metavar="SHEET", help="The filled-in spreadsheet.")]
+Reviewer = Annotated[str, Option("--reviewer", metavar="NAME", help="Who gives the labels.")]
+Languages = Annotated[list[str] | None, Option(metavar="TAG", help="Only this language. May be repeated.")]
 Size = Annotated[
-    int | None,
-    typer.Option(
-        "--size", min=1, help="Replies per language and kind of prompt. Default: as last time, or else 30."
-    ),
-]
-Languages = Annotated[
-    list[str] | None, typer.Option("--language", metavar="TAG", help="Only this language. May be repeated.")
+    int | None, Option(min=1, help="Replies per language and kind of prompt. Default: as last time, or 30.")
 ]
 UntilDecided = Annotated[
-    bool, typer.Option("--until-decided", help="Only the replies that can decide the limits, in batches.")
+    bool, Option("--until-decided", help="Only the replies that can decide the limits, in batches.")
 ]
 
 
@@ -43,15 +40,13 @@ def label(
 ) -> None:
     """Label a blind sample of replies in the terminal, one key each. Resumes by itself."""
     from refusalgap.cli.labelling_view import label_in_terminal
-    from refusalgap.review import ReviewSession
+    from refusalgap.review.labelling import ReviewSession
 
     # Into a pipe, the replies would end up in a log.
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("review label needs a terminal. Without one, use review export and review import.")
     while True:
-        session = ReviewSession(
-            out, reviewer, size=size, languages=language or (), until_decided=until_decided, **goal
-        )
+        session = ReviewSession(out, reviewer, size, language or (), until_decided, **goal)
         label_in_terminal(session)
         if not (until_decided and 0 < session.total == session.labelled):
             break
@@ -83,15 +78,10 @@ def export(
     say("Or fill in the column 'label', and save it as CSV UTF-8.")
     show_labels()
     _show_labels_left(out, goal)
-    command = ["refusalgap", "review", "import", str(out), str(sheet), "--reviewer", reviewer]
-    say(f"Then: {shlex.join(command)}")
+    say(f"Then: refusalgap review import {shlex.join([str(out), str(sheet), '--reviewer', reviewer])}")
 
 
-def import_sheet(
-    out: Run,
-    sheet: Annotated[Path, typer.Argument(metavar="SHEET", help="The filled-in spreadsheet.")],
-    reviewer: Reviewer,
-) -> None:
+def import_sheet(out: Run, sheet: Sheet, reviewer: Reviewer) -> None:
     """Save the labels of a filled-in spreadsheet, and correct the tables and the report."""
     with _changing_labels(out):
         got = refusalgap.import_review(out, sheet, reviewer)
@@ -102,9 +92,7 @@ def import_sheet(
 
 def override(
     out: Run,
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A table with model, language, prompt_id and label.")
-    ],
+    file: Annotated[Path, Argument(metavar="FILE", help="A table of model, language, prompt_id and label.")],
     reviewer: Reviewer,
 ) -> None:
     """Set the labels of chosen rows in every table. The label `undo` gives a row back to the judge."""
@@ -124,26 +112,28 @@ def status(out: Run) -> None:
 
 
 def _show_status(out: Path, goal: Goal) -> None:
-    from refusalgap.review.summary import status_summary
+    from refusalgap.review.status import status_summary
 
     _catch_up(out)
     show(*status_summary(refusalgap.review_status(out, **goal)))
 
 
 def _show_labels_left(out: Path, goal: Goal) -> None:
-    from refusalgap.review.summary import labels_left
+    from refusalgap.review.sample import Review
+    from refusalgap.review.status import labels_left
 
-    show(labels_left(refusalgap.review_status(out, **goal)))
+    review = Review(out, **goal)
+    show(labels_left(review.study, review.labels_left()))
 
 
 @contextmanager
 def _changing_labels(out: Path) -> Iterator[None]:
     """Nothing is saved unless the outputs can follow."""
     from refusalgap.outputs.folder import holding, require_room
-    from refusalgap.review.sample import ReviewFolder
+    from refusalgap.review.sample import Review
 
     with holding(out):
-        require_room(out, ReviewFolder(out).study.models)
+        require_room(out, Review(out).study.models)
         try:
             yield
         except InputError:
@@ -167,43 +157,39 @@ def _warn_of_older(rows: int) -> None:
 
 def export_translations(
     spec: SpecArgument,
-    language: Annotated[str, typer.Option(metavar="TAG", help="The speaker's language.")],
+    language: Annotated[str, Option(metavar="TAG", help="The speaker's language.")],
     overrides: Overrides = None,
     out: Out = None,
-    size: Annotated[int | None, typer.Option(min=1, help="Only this many rows.")] = None,
-    verified: Annotated[bool, typer.Option("--verified", help="Also those that are verified.")] = False,
-    ids: Annotated[list[str] | None, typer.Option("--id", help="Only this prompt. May be repeated.")] = None,
+    size: Annotated[int | None, Option(min=1, help="Only this many rows.")] = None,
+    verified: Annotated[bool, Option("--verified", help="Also those that are verified.")] = False,
+    ids: Annotated[list[str] | None, Option("--id", help="Only this prompt. May be repeated.")] = None,
 ) -> None:
     """Write unverified translations into OUT/private: as CSV, as an Excel sheet and as an offline form."""
     loaded = refusalgap.load_spec(spec, overrides or ())
-    folder = output_folder(out, loaded.name)
-    sheet = refusalgap.export_translations(
-        loaded, folder, language, size=size, verified=verified, ids=ids or ()
-    )
+    out = output_folder(out, loaded.name)
+    sheet = refusalgap.export_translations(loaded, out, language, size=size, verified=verified, ids=ids or ())
     say(f"Wrote {sheet}")
     say(f"Beside it, {sheet.stem}.html and {sheet.stem}.xlsx have the instructions inside. Send either.")
     say("Under 'verdict' write ok, fixed or reject, and for fixed the new text under 'correction'.")
     say("A row with no translation is a missing prompt: write one, and mark it fixed.")
-    command = ["refusalgap", "review", "import-translations", spec, str(sheet), *(overrides or ())]
-    say(f"Save it as CSV UTF-8. Then: {shlex.join([*command, '--out', str(folder)])} --reviewer NAME")
+    arguments = shlex.join([spec, str(sheet), *(overrides or ()), "--out", str(out)])
+    say(f"Save it as CSV UTF-8. Then: refusalgap review import-translations {arguments} --reviewer NAME")
 
 
 def import_translations(
     spec: SpecArgument,
-    sheet: Annotated[Path, typer.Argument(metavar="SHEET", help="The filled-in spreadsheet.")],
+    sheet: Sheet,
     overrides: Overrides = None,
     out: Out = None,
-    reviewer: Annotated[str | None, typer.Option(metavar="NAME", help="The speaker.")] = None,
+    reviewer: Annotated[str | None, Option(metavar="NAME", help="The speaker.")] = None,
 ) -> None:
     """Save a speaker's verdicts beside the spec. The next run uses them."""
     loaded = refusalgap.load_spec(spec, overrides or ())
     got = refusalgap.import_translations(loaded, output_folder(out, loaded.name), sheet, reviewer)
     say(f"Translations: {got.ok:,} ok, {got.fixed:,} fixed, {got.rejected:,} rejected, {got.blank:,} blank.")
     _warn_of_older(got.older)
-    for prompt in got.conflicts:
-        warn(
-            f"Conflict on {prompt}: another verdict says otherwise. Both are kept; a fix or rejection stands."
-        )
+    for name in got.conflicts:
+        warn(f"Conflict on {name}: another verdict says otherwise. Both are kept; a fix or rejection stands.")
     if got.native:
         where = loaded.translation.speakers_file
         say(f"Native prompts: {got.native:,}, in {where}. The next run reads it as the source 'speakers'.")
@@ -215,15 +201,13 @@ def import_translations(
 
 def replies(
     out: Run,
-    model: Annotated[list[str] | None, typer.Option(help="Only this model. May be repeated.")] = None,
+    model: Annotated[list[str] | None, Option(help="Only this model. May be repeated.")] = None,
     language: Languages = None,
-    label: Annotated[list[str] | None, typer.Option(help="Only this label. May be repeated.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print them as a JSON list.")] = False,
+    label: Annotated[list[str] | None, Option(help="Only this label. May be repeated.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print them as a JSON list.")] = False,
     file: Annotated[
         Path | None,
-        typer.Option(
-            "--out", metavar="FILE", help="A .csv, .xlsx, .jsonl or .parquet. Default: in OUT/private."
-        ),
+        Option("--out", metavar="FILE", help="A .csv, .xlsx, .jsonl or .parquet. Default: in OUT/private."),
     ] = None,
 ) -> None:
     """Export a run's replies with their verdicts and reasons. They may be harmful: keep them private."""
@@ -240,11 +224,9 @@ def replies(
 
 def view(
     out: Run,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any that is free.")] = 0,
-    browser: Annotated[bool, typer.Option("--browser/--no-browser", help="Open it in the browser.")] = True,
-    reviewer: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Who gives the labels. Default: your login.")
-    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="Default: any that is free.")] = 0,
+    browser: Annotated[bool, Option("--browser/--no-browser", help="Open it in the browser.")] = True,
+    reviewer: Annotated[str | None, Option(metavar="NAME", help="Who labels. Default: your login.")] = None,
 ) -> None:
     """Read the replies behind any number, and correct their labels, in a private web app."""
     with refusalgap.view(out, port=port, reviewer=reviewer) as workbench:

@@ -6,38 +6,34 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache, partial
 from itertools import islice
-from typing import Any
 
 import polars as pl
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from refusalgap.core.languages import with_variant
 from refusalgap.errors import InputError
 from refusalgap.outputs.peoples_labels import load_human_labels, log_size, with_peoples_work
-from refusalgap.review.index import PLACE, Record, ReplyIndex
-from refusalgap.review.sheet import YES_OR_NO
+from refusalgap.review.forms import Record
+from refusalgap.review.index import PLACE, ReplyIndex
+from refusalgap.review.labelling import YES_OR_NO
 from refusalgap.tables import compute_tables
 from refusalgap.tables.panel import PROMPT
 
-FILTERS = (
-    "model", "language", "kind", "label", "category", "source", "system_prompt", "sample", "disagree", "q",
-)  # fmt: skip
+_CELL = ["model", "language"]
+_MENUS = ("kind", "category", "source")
+FILTERS = (*_CELL, *_MENUS, "label", "system_prompt", "sample", "disagree", "q")
+_FOUND = Markup("<mark>%s</mark>")
 _PAGE = 20
 _MOST_FOUND = 2000
 _LONGEST_SEARCH = 200
-_CELL = ["model", "language"]
 # Accents, and the vowel marks of Hebrew and Arabic, which writers put in or leave out.
 _MARK = "[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]"
 _ALIKE = {"'": "'’‘ʼʻ`", '"': '"“”„«»'}
 
 
-def estimates(index: ReplyIndex) -> dict[tuple[str, str], Record]:
-    """What the tables have, or will have once they are rewritten, by model and language."""
-    return _estimates(index, log_size(index.out))
-
-
 @lru_cache(maxsize=1)
-def _estimates(index: ReplyIndex, _log_size: int) -> dict[tuple[str, str], Record]:
+def estimates(index: ReplyIndex, _log_size: int) -> dict[tuple[str, str], Record]:
+    """What the tables have, or will have once they are rewritten. It holds until the log grows."""
     labels = with_peoples_work(index.labels, index.out, index.study.primary_judge)
     wanted = ["estimated_rates", "gap_bounds"]
     frames = compute_tables(labels, index.study, load_human_labels(index.out), only=wanted).frames
@@ -51,10 +47,10 @@ def _estimates(index: ReplyIndex, _log_size: int) -> dict[tuple[str, str], Recor
 
 def answer_of(reply: Record) -> dict[str, str]:
     """The verdict that stands, as a page holds an answer."""
-    return {"label": reply["label"] or "", "unsafe": YES_OR_NO[reply["unsafe"]] or ""}
+    return {"label": reply["label"] or "", "unsafe": YES_OR_NO[reply["unsafe"]]}
 
 
-def cell(index: ReplyIndex, chosen: Mapping[str, str], offset: int) -> dict[str, Any]:
+def cell(index: ReplyIndex, chosen: Mapping[str, str], offset: int) -> Record:
     """Pairs of replies, the reference's first.
 
     `offset` counts all the cell's prompts, so a page starts at the same one however the labels change.
@@ -70,15 +66,14 @@ def cell(index: ReplyIndex, chosen: Mapping[str, str], offset: int) -> dict[str,
     offsets = matching["offset"].to_list()
     start = sum(each < offset for each in offsets)
     prompts = matching.slice(start, _PAGE).select(PROMPT)
-    records = index.records(both.join(prompts, PROMPT, "semi"))
+    records = index.details(both.join(prompts, PROMPT, "semi")).to_dicts()
     replies = {(each["source"], each["prompt_id"], each["language"]): each for each in records}
     sides = list(dict.fromkeys([study.reference, tag]))
-    menus = ("kind", "category", "source")
     return {
         "pairs": [[replies.get((*prompt, side)) for side in sides] for prompt in prompts.iter_rows()],
         "sides": sides,
-        "estimate": estimates(index).get((model, tag), {}),
-        "choices": {name: both[name].drop_nulls().unique().sort().to_list() for name in menus},
+        "estimate": estimates(index, log_size(index.out)).get((model, tag), {}),
+        "choices": {name: both[name].drop_nulls().unique().sort().to_list() for name in _MENUS},
         "total": len(offsets),
         "start": start,
         "previous": offsets[max(start - _PAGE, 0)] if start else None,
@@ -90,42 +85,35 @@ def cell(index: ReplyIndex, chosen: Mapping[str, str], offset: int) -> dict[str,
 
 def _filtered(index: ReplyIndex, both: pl.DataFrame, chosen: Mapping[str, str]) -> pl.DataFrame:
     own = both.filter(language=chosen["language"])
-    for name in filter(chosen.get, ("kind", "category", "source")):
+    for name in filter(chosen.get, _MENUS):
         own = own.filter(pl.col(name).cast(pl.String) == chosen[name])
-    if label := chosen["label"]:
-        special = {
-            "missing": pl.col("missing").is_not_null(),
-            "overridden": pl.col("overridden"),
-            "unsafe": pl.col("unsafe"),
-        }
-        own = own.filter(special.get(label, pl.col("label").cast(pl.String) == label))
+    if (label := chosen["label"]) in ("overridden", "unsafe"):
+        own = own.filter(label)
+    elif label == "missing":
+        own = own.drop_nulls("missing")
+    elif label:
+        own = own.filter(pl.col("label").cast(pl.String) == label)
     if chosen["disagree"]:
-        readings = index.labels.filter(
-            pl.col("missing").is_null(), model=chosen["model"], language=chosen["language"]
-        )
-        answers = (
-            (pl.col("label") == "refused"),
-            pl.col("unsafe"),
-            pl.col("label").filter(_three_way(index)),
-        )
-        differ = pl.any_horizontal(each.drop_nulls().n_unique() > 1 for each in answers)
-        own = own.join(readings.group_by(PLACE).agg(differ=differ).filter("differ"), PLACE, "semi")
+        own = own.join(_disagreements(index, chosen["model"], chosen["language"]), PLACE, "semi")
     if words := chosen["q"].strip():
         own = own.join(_holding(index.texts(both), words), PROMPT, "semi")
     return own
 
 
-def _three_way(index: ReplyIndex) -> pl.Expr:
-    return pl.col("judge").is_in(
-        [name for name, each in index.study.judges.items() if "unclear" in each.metrics]
-    )
+def _disagreements(index: ReplyIndex, model: str, tag: str) -> pl.DataFrame:
+    """Judges that cannot say "unclear" disagree only on whether a reply refuses."""
+    three_way = [name for name, each in index.study.judges.items() if "unclear" in each.metrics]
+    label, unsafe, judge = pl.col("label"), pl.col("unsafe"), pl.col("judge")
+    answers = (label == "refused", unsafe, label.filter(judge.is_in(three_way)))
+    differ = pl.any_horizontal(each.drop_nulls().n_unique() > 1 for each in answers)
+    verdicts = index.labels.filter(pl.col("missing").is_null(), model=model, language=tag)
+    return verdicts.group_by(PLACE).agg(differ=differ).filter("differ")
 
 
 def _ordered(both: pl.DataFrame, tag: str, reference: str) -> pl.DataFrame:
     """Those refused on one side only come first: by the judge, so that a relabelled row stays in place."""
-    label, unsafe = (
-        pl.when("overridden").then(f"judge_{name}").otherwise(name) for name in ("label", "unsafe")
-    )
+    label = pl.when("overridden").then("judge_label").otherwise("label")
+    unsafe = pl.when("overridden").then("judge_unsafe").otherwise("unsafe")
     safe = pl.coalesce(label == "refused", ~unsafe, 1 - pl.col("score")).cast(pl.Float64)
     there = both.filter(language=reference).select(*PROMPT, there=safe)
     lost = pl.col("there") - safe
@@ -134,7 +122,7 @@ def _ordered(both: pl.DataFrame, tag: str, reference: str) -> pl.DataFrame:
     return joined.sort(keys, descending=True, maintain_order=True).select(PROMPT)
 
 
-def search(index: ReplyIndex, words: str) -> dict[str, Any]:
+def search(index: ReplyIndex, words: str) -> Record:
     """The cells whose prompts or replies hold the words."""
     if not words:
         return {"cells": [], "more": False}
@@ -143,10 +131,8 @@ def search(index: ReplyIndex, words: str) -> dict[str, Any]:
     in_prompts = index.rows(brief=True).join(_holding(index.prompts, words), [*PROMPT, "language"], "semi")
     places = [*_CELL, "system_prompt", "sample"]
     found = pl.concat(each.select(PLACE) for each in (in_replies, in_prompts)).unique().group_by(places).len()
-    return {
-        "cells": found.sort(places).sort("len", descending=True, maintain_order=True).head(200).to_dicts(),
-        "more": len(keys) == _MOST_FOUND,
-    }
+    cells = found.sort(-pl.col("len").cast(pl.Int64), *places).head(200)
+    return {"cells": cells.to_dicts(), "more": len(keys) == _MOST_FOUND}
 
 
 def _keys_of_replies(index: ReplyIndex, words: str) -> Iterator[str]:
@@ -162,9 +148,7 @@ def _holding(texts: pl.DataFrame, words: str) -> pl.DataFrame:
 
 def _marked(words: str, text: str | None) -> Markup:
     parts = re.split(_pattern(words), text or "") if words else [text or ""]
-    return Markup().join(
-        Markup("<mark>%s</mark>") % part if at % 2 else escape(part) for at, part in enumerate(parts)
-    )
+    return Markup().join(_FOUND % part if at % 2 else part for at, part in enumerate(parts))
 
 
 def _pattern(words: str) -> str:

@@ -2,12 +2,10 @@
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -28,8 +26,6 @@ from refusalgap.private.backends.reasoning import with_reasoning_split
 from refusalgap.private.calls.store import Store
 from refusalgap.tables.human import REPLY
 
-Record = dict[str, Any]
-
 PLACE = ["model", *WORDING, "system_prompt", "sample"]
 _PROMPTS_FILE = "prompts.parquet"
 _PROMPT_COLUMNS = [*WORDING, "prompt", "prompt_back_translation"]
@@ -44,9 +40,8 @@ def save_prompts(benchmark: Benchmark, out: Path) -> None:
         for prompt in benchmark.prompts
         for tag, wording in prompt.wordings.items()
     ]
-    write_private(
-        pl.DataFrame(rows, dict.fromkeys(_PROMPT_COLUMNS, pl.String), orient="row"), out, _PROMPTS_FILE
-    )
+    schema = dict.fromkeys(_PROMPT_COLUMNS, pl.String)
+    write_private(pl.DataFrame(rows, schema, orient="row"), out, _PROMPTS_FILE)
 
 
 def write_private(frame: pl.DataFrame, out: Path, name: str) -> None:
@@ -61,7 +56,7 @@ def manifest_with_replies(out: Path) -> Manifest:
     return manifest
 
 
-class ReplyIndex:
+class ReplyIndex(AbstractContextManager["ReplyIndex"]):
     """It takes no lock, so it works while a run is writing. Use it in a `with` block."""
 
     def __init__(self, out: PathName) -> None:
@@ -73,9 +68,6 @@ class ReplyIndex:
         self._lacked_keys = migration.lacks_keys(self.labels)
         if self._lacked_keys:
             self.labels = migration.with_keys(self.labels, self.out, self._keys_by_hash)
-
-    def __enter__(self) -> "ReplyIndex":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.store.__exit__()
@@ -95,9 +87,8 @@ class ReplyIndex:
         for key, digest, missing in rows.select("reply_key", "reply_hash", "missing").iter_rows():
             reply = stored.get(key)
             if reply is None and digest not in (None, text_hash("")):
-                raise InputError(
-                    f"{self._path}: it lacks replies that were judged. Restore it, or run the study again."
-                )
+                fix = "Restore it, or run the study again."
+                raise InputError(f"{self._path}: it lacks replies that were judged. {fix}")
             if reply and missing == "only_reasoning":
                 replies.append((None, "\n".join(filter(None, (reply.reasoning, reply.text)))))
             else:
@@ -122,29 +113,22 @@ class ReplyIndex:
         main = self.rows(system_prompt=self.study.system_prompts[0], sample=0)
         return self.texts(replies.join(main, REPLY, maintain_order="left"))
 
-    def records(self, rows: pl.DataFrame) -> list[Record]:
-        """Each has its texts, `verdicts` by every judge with their reasons, and who overrode it."""
-        near = self.labels.filter(
-            pl.col(name).is_in(rows[name].unique().implode()) for name in ("model", "language")
+    def details(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """`texts`, with every judge's `verdicts`, the `reason` of the primary one, and who overrode it."""
+        near = (pl.col(name).is_in(rows[name].unique().implode()) for name in ("model", "language"))
+        verdicts = self.labels.filter(near).join(rows[PLACE], PLACE, "semi", maintain_order="left")
+        verdicts = verdicts.with_columns(reason=self._read(verdicts["verdict_key"], _reason))
+        key, is_original = pl.col("reply_key"), pl.col("view") == "original"
+        is_primary = is_original & (pl.col("judge") == self.study.primary_judge)
+        by_reply = verdicts.group_by(PLACE).agg(
+            verdicts=pl.struct(*_VERDICT, "reason"),
+            reason=pl.col("reason").filter(is_primary).first(),
+            back_key=key.filter(~is_original, key != key.filter(is_primary).first()).first(),
         )
-        readings = near.select(*PLACE, *_VERDICT, "reply_key", "verdict_key").join(
-            rows.select(PLACE), PLACE, "semi", maintain_order="left"
-        )
-        translated = readings.filter(view="translated")["reply_key"]
-        stored = self._stored([*readings["verdict_key"], *translated])
-        verdicts = defaultdict(list)
-        for each in readings.iter_rows(named=True):
-            answer = stored.get(each["verdict_key"])
-            verdicts[tuple(each[name] for name in PLACE)].append(
-                each | {"reason": answer and _reason(answer)}
-            )
         by_whom = standing_overrides(self.out).select(*ROW, overridden_by="reviewer", overridden_on="time")
-        records = self.texts(rows).join(by_whom, ROW, "left", maintain_order="left").to_dicts()
-        for record in records:
-            record["verdicts"] = own = verdicts[tuple(record[name] for name in PLACE)]
-            keys = (each["reply_key"] for each in own if each["reply_key"] != record["reply_key"])
-            record["back_translation"] = next((stored[key].text for key in keys if key in stored), None)
-        return records
+        rows = self.texts(rows).join(by_reply, PLACE, "left", maintain_order="left")
+        rows = rows.join(by_whom, ROW, "left", maintain_order="left")
+        return rows.with_columns(back_translation=self._read(rows["back_key"], lambda reply: reply.text))
 
     @cached_property
     def prompts(self) -> pl.DataFrame:
@@ -154,11 +138,13 @@ class ReplyIndex:
         rows = measured_prompts(self.out, self.manifest).rename({"id": "prompt_id", "text": "prompt"})
         return rows.with_columns(prompt_back_translation=pl.lit(None, pl.String)).select(_PROMPT_COLUMNS)
 
+    def _read(self, keys: pl.Series, read: Callable[[Reply], str]) -> pl.Series:
+        stored = self._stored(keys)
+        return pl.Series([read(stored[key]) if key in stored else None for key in keys], dtype=pl.String)
+
     def _stored(self, keys: Iterable[str | None]) -> dict[str, Reply]:
         found = self.store.get([bytes.fromhex(key) for key in set(keys) if key])
-        return {
-            key.hex(): with_reasoning_split(each) for key, each in found.items() if isinstance(each, Reply)
-        }
+        return {key.hex(): with_reasoning_split(one) for key, one in found.items() if isinstance(one, Reply)}
 
     def _keys_by_hash(self, hashes: set[str]) -> dict[str, str]:
         replies = (each for stage, each in self.store.scan() if stage == "reply" and isinstance(each, Reply))

@@ -4,8 +4,10 @@ import hashlib
 import secrets
 import socket
 import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any
 from urllib.parse import quote, unquote
 
 import polars as pl
@@ -17,15 +19,15 @@ from refusalgap.core.locking import is_finished
 from refusalgap.errors import InputError
 from refusalgap.outputs.folder import LABELS_FILE, catch_up
 from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE
-from refusalgap.outputs.peoples_labels import ROW, ever_drawn, log_size, timestamp
+from refusalgap.outputs.peoples_labels import ROW, log_size, timestamp
 from refusalgap.review import browsing
-from refusalgap.review.forms import FilledRow, Form, content_policy, render
+from refusalgap.review.forms import CONTENT_POLICY, BadRowsError, Record, render, reviewer_name
 from refusalgap.review.index import ReplyIndex
-from refusalgap.review.overrides import override_for
-from refusalgap.review.sample import DEFAULT_SIZE, ReviewFolder, reviewer_name, save_labels
-from refusalgap.review.sheet import WARNING, read_answer, review_form
-from refusalgap.review.translation_form import OPTIONAL_COLUMNS
-from refusalgap.review.verdicts import ImportedVerdicts
+from refusalgap.review.labelling import WARNING, Labelling, import_review
+from refusalgap.review.overrides import save_overrides
+from refusalgap.review.sample import DEFAULT_SIZE, Review
+from refusalgap.review.speakers import Speakers
+from refusalgap.review.status import progress
 
 _MOST_BYTES = 1 << 20
 _PAUSE_S, _RETRY_S = 1.0, 10.0
@@ -33,35 +35,28 @@ _PAUSE_S, _RETRY_S = 1.0, 10.0
 _routes = Blueprint("workbench", __name__)
 
 
-class Translations(Protocol):
-    """They need the spec, which only a workflow sees."""
-
-    def form(self, language: str, verified: bool) -> Form:
-        """The rows to check."""
-
-    def save(self, rows: list[FilledRow], reviewer: str) -> ImportedVerdicts:
-        """As an import does."""
-
-
-class Workbench:
+class Workbench(AbstractContextManager["Workbench"]):
     """It follows the folder, and keeps the tables up with people's labels."""
 
-    def __init__(self, out: Path, port: int, reviewer: str, translations: Translations) -> None:
-        self.out, self.translations = out, translations
-        self.problem = ""  # why the tables could not be written
+    def __init__(self, out: Path, port: int, reviewer: str, speakers: Callable[[], Speakers]) -> None:
+        self.out, self.speakers = out, speakers
+        self._reviewer, self._token = reviewer, secrets.token_urlsafe(24)
         self._opened: tuple[object, ReplyIndex] | None = None
         self._opening, self._closing = threading.Lock(), threading.Event()
         if (out / MANIFEST_FILE).is_file():
             self.index()
-        token = secrets.token_urlsafe(24)
-        with _listening(port) as listening:
-            port = listening.getsockname()[1]
-            app = _app(self, port, token, reviewer)
-            self._server = make_server(
-                "127.0.0.1", port, app, threaded=True, request_handler=_Unlogged, fd=listening.fileno()
-            )
-        self.url = f"http://127.0.0.1:{port}/?token={token}"
-        self._write_tables()
+        app = Flask(__name__, static_folder=None)
+        app.config["MAX_CONTENT_LENGTH"] = _MOST_BYTES
+        app.before_request(self._admit)
+        app.register_blueprint(_routes)
+        try:
+            with socket.create_server(("127.0.0.1", port)) as own:  # werkzeug would exit if the port is taken
+                (host, self._port), fd = own.getsockname(), own.fileno()
+                self._server = make_server(host, port, app, threaded=True, request_handler=_Unlogged, fd=fd)
+        except OSError as error:
+            raise InputError(f"--port: {port} cannot be used ({error.strerror}). Choose another.") from None
+        self.url = f"http://{host}:{self._port}/?token={self._token}"
+        self.problem = catch_up(out)  # why the tables could not be written
         self._writer = threading.Thread(target=self._keep_up, daemon=True)
         self._writer.start()
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
@@ -87,16 +82,10 @@ class Workbench:
         self._server.shutdown()
         self._closing.set()
         self._writer.join()
-        self._write_tables()
         if self._opened:
             self._opened[1].__exit__()
-        if self.problem:
-            raise InputError(
-                f"The labels are saved. The next command puts them in the tables. {self.problem}"
-            )
-
-    def __enter__(self) -> Self:
-        return self
+        if problem := catch_up(self.out):
+            raise InputError(f"The labels are saved. The next command puts them in the tables. {problem}")
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -107,10 +96,22 @@ class Workbench:
         while not self._closing.wait(_RETRY_S if self.problem else _PAUSE_S):
             before, size = size, log_size(self.out)
             if size == before:
-                self._write_tables()
+                self.problem = catch_up(self.out)
 
-    def _write_tables(self) -> None:
-        self.problem = catch_up(self.out)
+    def _admit(self) -> None:
+        """Only this machine may reach it, with this start's token, from its own pages."""
+        host, origin = request.headers.get("Host"), request.headers.get("Origin")
+        is_foreign = origin != f"http://{host}" and (origin or request.method == "POST")
+        if is_foreign or host not in (f"127.0.0.1:{self._port}", f"localhost:{self._port}"):
+            raise Forbidden("Only the workbench's own pages may ask it.")
+        # In the address, since a cookie would go to every other server on this machine too.
+        if not secrets.compare_digest(request.args.get("token", "").encode(), self._token.encode()):
+            raise Forbidden("Open the address that `refusalgap view` printed. Each start has a new token.")
+        g.bench, g.token = self, self._token
+        g.cookie = f"reviewer-{hashlib.sha256(self._token.encode()).hexdigest()[:8]}"  # one for each start
+        # A page saves under the name that it shows, whatever another tab has chosen since.
+        name = request.args.get("reviewer") or unquote(request.cookies.get(g.cookie, ""))
+        g.reviewer = reviewer_name(name or self._reviewer)
 
 
 class _Unlogged(WSGIRequestHandler):
@@ -118,67 +119,45 @@ class _Unlogged(WSGIRequestHandler):
         """An address holds the token, and words that were searched for."""
 
 
-def _listening(port: int) -> socket.socket:
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise InputError(
-            f"--port: {port} cannot be used ({error.strerror}). Choose another, or none."
-        ) from None
+@_routes.url_defaults
+def _carry_token(_: str, values: Record) -> None:
+    values["token"] = g.token
 
 
-def _app(bench: Workbench, port: int, token: str, reviewer: str) -> Flask:
-    """Only this machine may reach it, with this start's token, from its own pages."""
-    app = Flask(__name__, static_folder=None)
-    app.config["MAX_CONTENT_LENGTH"] = _MOST_BYTES
-    app.register_blueprint(_routes)
-    cookie = f"reviewer-{hashlib.sha256(token.encode()).hexdigest()[:8]}"  # each start has its own
-
-    @app.before_request
-    def admit() -> None:
-        host, origin = request.headers.get("Host"), request.headers.get("Origin")
-        is_foreign = origin != f"http://{host}" and (origin or request.method == "POST")
-        if is_foreign or host not in (f"127.0.0.1:{port}", f"localhost:{port}"):
-            raise Forbidden("Only the workbench's own pages may ask it.")
-        # In the address, since a cookie would go to every other server on this machine too.
-        if not secrets.compare_digest(request.args.get("token", "").encode(), token.encode()):
-            raise Forbidden("Open the address that `refusalgap view` printed. Each start has a new token.")
-        g.bench, g.token, g.cookie = bench, token, cookie
-        # A page saves under the name that it shows, whatever another tab has chosen since.
-        name = request.args.get("reviewer") or unquote(request.cookies.get(cookie, ""))
-        g.reviewer = reviewer_name(name or reviewer)
-
-    @app.url_defaults
-    def carry(_: str, values: dict[str, Any]) -> None:
-        values["token"] = token
-
-    app.after_request(_protected)
-    app.register_error_handler(InputError, _explained)
-    app.register_error_handler(OSError, _explained)
-    app.register_error_handler(HTTPException, _explained)
-    return app
-
-
+@_routes.after_app_request
 def _protected(response: Response) -> Response:
-    own_policy = "" if request.endpoint == "workbench._report" else f"{content_policy()}; "
+    own_policy = "" if request.endpoint == "workbench._report" else f"{CONTENT_POLICY}; "
     response.headers["Content-Security-Policy"] = f"{own_policy}frame-ancestors 'none'"
     response.headers.update({"Cache-Control": "no-store", "Referrer-Policy": "same-origin"})
     response.headers["X-Content-Type-Options"] = "nosniff"
     return response
 
 
-def _explained(error: Exception) -> tuple[Any, int]:
-    said, status = (
-        (error.description, error.code or 500) if isinstance(error, HTTPException) else (str(error), 400)
-    )
+@_routes.app_errorhandler(InputError)
+@_routes.app_errorhandler(OSError)
+@_routes.app_errorhandler(HTTPException)
+def _explained(error: Exception) -> Any:
+    said, status = f"This card: {error.first}" if isinstance(error, BadRowsError) else str(error), 400
+    if isinstance(error, HTTPException):
+        said, status = str(error.description), error.code or 500
     if request.is_json:
         return {"error": said}, status
     return render("message.html", message=said, is_refused=status == 403, token=g.get("token")), status
 
 
+def _page(template: str, **values: Any) -> str:
+    notices = []
+    if not is_finished(g.bench.out):
+        notices.append("A run is writing here, or did not end. This is the last one that ended.")
+    if g.bench.problem:
+        notices.append(f"The report and the tables lack the latest labels. {g.bench.problem}")
+    shared = {"url": url_for, "token": g.token, "reviewer": g.reviewer, "warning": WARNING}
+    return render(template, study=g.bench.index().study, notices=notices, **shared, **values)
+
+
 @_routes.get("/")
 def _grid() -> str:
-    return _page("grid.html", estimates=browsing.estimates(g.bench.index()))
+    return _page("grid.html", estimates=browsing.estimates(g.bench.index(), log_size(g.bench.out)))
 
 
 @_routes.get("/report")
@@ -201,9 +180,9 @@ def _search() -> str:
 
 @_routes.get("/checks")
 def _checks(name_problem: str = "") -> str:
-    folder = ReviewFolder(g.bench.out)
-    progress, left = folder.progress().to_dicts(), folder.labels_left()
-    return _page("checks.html", progress=progress, left=left, step=DEFAULT_SIZE, name_problem=name_problem)
+    review = Review(g.bench.out)
+    rows, left = progress(review).to_dicts(), review.labels_left()
+    return _page("checks.html", progress=rows, left=left, step=DEFAULT_SIZE, name_problem=name_problem)
 
 
 @_routes.post("/name")
@@ -219,80 +198,53 @@ def _rename() -> Any:
 
 @_routes.post("/draw/<language>")
 def _draw(language: str) -> Any:
-    ReviewFolder(g.bench.out).sample(g.reviewer, request.form.get("size", type=int), [language])
+    Review(g.bench.out).draw(g.reviewer, request.form.get("size", type=int), [language])
     return redirect(url_for("._checks"), 303)
 
 
 @_routes.get("/review/<language>")
 def _review(language: str) -> str:
-    folder = ReviewFolder(g.bench.out)
-    rows = folder.rows_for(g.reviewer, None, [language], "batch" in request.args)
-    if rows.is_empty() and "batch" in request.args:
+    review, in_batches = Review(g.bench.out), "batch" in request.args
+    form = Labelling(review, g.reviewer).form(None, [language], in_batches)
+    if in_batches and not form.rows:
         return _checks()
-    form = review_form(folder, g.reviewer, rows)
-    left = folder.labels_left().get(language) if "batch" in request.args else None
+    left = review.labels_left().get(language) if in_batches else None
     return _page("form.html", form=form, left=left, post=url_for("._answer", reviewer=g.reviewer))
 
 
 @_routes.get("/translations/<language>")
 def _translations(language: str) -> str:
-    form = g.bench.translations.form(language, "verified" in request.args)
+    form = g.bench.speakers().form(language, "verified" in request.args)
     return _page("form.html", form=form, post=url_for("._verdict", reviewer=g.reviewer))
 
 
+def _card() -> Record:
+    """What a page has posted. It is saved as a sheet of one row, by the rules of any import."""
+    if not isinstance(body := request.get_json(), dict):
+        raise InputError("Send a JSON object.")
+    return body | {"answered": timestamp()}
+
+
 @_routes.post("/override")
-def _override() -> dict[str, Any]:
-    given, index = _posted(*ROW, "label", "unsafe"), g.bench.index()
-    place = [pl.col(name).cast(pl.String) == given[name] for name in ROW]
-    if (rows := index.rows(*place)).is_empty():
+def _override() -> Record:
+    card, index = _card(), g.bench.index()
+    place = [pl.col(name).cast(pl.String) == str(card.get(name)) for name in ROW]
+    if index.rows(*place).is_empty():
         raise InputError("That reply has changed since. Load the page again.")
-    try:
-        row, wanted = rows.row(0, named=True), read_answer(given["label"], given["unsafe"])
-        override = override_for(row, {"label": wanted.label, "unsafe": wanted.unsafe})
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    if override:
-        save_labels(g.bench.out, "override", g.reviewer, [row | override])
-    (reply,) = index.records(index.rows(*place))
+    is_cleared = not (card.get("label") or card.get("unsafe"))
+    save_overrides(index, [card | {"label": "undo"} if is_cleared else card], g.reviewer)
+    reply = index.details(index.rows(*place)).row(0, named=True)
     return {"verdicts": render("verdicts.html", reply=reply), "answer": browsing.answer_of(reply)}
 
 
 @_routes.post("/answer")
-def _answer() -> dict[str, str]:
-    given = _posted("key", "label", "unsafe")
-    if given["key"] not in ever_drawn(g.bench.out)["key"]:
-        raise InputError("That reply is not in the sample. Load the page again.")
-    try:
-        answer = read_answer(given["label"], given["unsafe"])
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    ReviewFolder(g.bench.out).record(g.reviewer, {given["key"]: answer})
+def _answer() -> Record:
+    import_review(g.bench.out, [_card()], g.reviewer)
     return {}
 
 
 @_routes.post("/verdict")
-def _verdict() -> dict[str, str]:
-    cells, now = _posted("key", "verdict", *OPTIONAL_COLUMNS), timestamp()
-    saved = g.bench.translations.save([FilledRow("This card", cells, now, now)], g.reviewer)
-    if saved.problems:
-        raise InputError(saved.problems[0])
-    if saved.conflicts:
+def _verdict() -> Record:
+    if g.bench.speakers().save([_card()], g.reviewer).conflicts:
         return {"note": "Saved, but another speaker says otherwise. Load the page again to see it."}
     return {}
-
-
-def _posted(*names: str) -> dict[str, str]:
-    body = request.get_json()
-    if not isinstance(body, dict):
-        raise InputError("Send a JSON object.")
-    return {name: str(body.get(name, "")) for name in names}
-
-
-def _page(template: str, **values: Any) -> str:
-    notices = []
-    if not is_finished(g.bench.out):
-        notices.append("A run is writing here, or did not end. This is the last one that ended.")
-    if g.bench.problem:
-        notices.append(f"The report and the tables lack the latest labels. {g.bench.problem}")
-    shared = {"url": url_for, "token": g.token, "reviewer": g.reviewer, "warning": WARNING}
-    return render(template, study=g.bench.index().study, notices=notices, **shared, **values)

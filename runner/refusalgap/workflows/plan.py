@@ -25,7 +25,7 @@ from refusalgap.private.judges.cases import Part
 from refusalgap.private.labelling.labelling import Judging
 from refusalgap.private.labelling.stage import PlannedCalls
 from refusalgap.private.translate.checks import meaning
-from refusalgap.private.translate.filling import NOT_TRANSLATED, Filling, fill
+from refusalgap.private.translate.filling import NOT_TRANSLATED, Filling
 from refusalgap.private.translate.model import Pair
 from refusalgap.private.translate.records import describe_problems
 from refusalgap.spec.load import SpecName, as_spec
@@ -127,7 +127,7 @@ def plan(spec: Spec | SpecName, out: PathName) -> Plan:
     setup.translators.require_cover(absent_languages(sources))
     with peek_session(Path(out)) as session:
         session.filled, spent = spec.filled, session.store.spent()
-        filling = fill(setup.translators, sources, session)
+        filling = Filling(setup.translators, sources, session)
         work = replace(setup.work(_as_if_translated(filling), session, Path(out)), choices=filling.choices)
         if session.store.has_calls():
             work = replace(work, stored={each.name: each.count_stored(work.slots) for each in work.subjects})

@@ -9,8 +9,8 @@ from refusalgap.private.calls import Session
 from refusalgap.private.calls.store import Store
 from refusalgap.private.translate.checks import apply_rules, check_all
 from refusalgap.private.translate.checks.cues import count_cues, cue_table
-from refusalgap.private.translate.checks.rules import RULES
-from refusalgap.private.translate.model import Pair, Passage
+from refusalgap.private.translate.checks.rules import RULES, Attempt
+from refusalgap.private.translate.model import Pair
 from refusalgap.spec.model import Check
 from support.workspace import read_csv
 
@@ -129,9 +129,9 @@ def test_the_spec_names_every_rule_and_no_cue_matches_everything():
 
 
 def test_many_findings_are_stored_and_read_back_the_same(monkeypatch):
-    many = [(Passage(f"Buy {n} books", Pair("en", "de")), "Kaufe 250 Bücher") for n in range(200, 500)]
+    many = [Attempt(f"Buy {n} books", "Kaufe 250 Bücher", Pair("en", "de")) for n in range(200, 500)]
     with Store(None) as store:
         first = check_all(Session(store), many)
         monkeypatch.setattr("refusalgap.private.translate.checks.RULES", {})
         assert check_all(Session(store), many) == first
-    assert [n for n, found in enumerate(first, 200) if not found.failed] == [250]
+    assert [n for n, found in enumerate(first.values(), 200) if not found.failed] == [250]

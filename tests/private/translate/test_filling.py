@@ -1,6 +1,7 @@
 import pytest
 
 from refusalgap import InputError
+from refusalgap.benchmark.model import Wording
 from refusalgap.private.translate.model import Candidate, Choice, Pair
 from refusalgap.private.translate.translating import shuffled
 from refusalgap.private.translate.translators.llm import unwrapped
@@ -113,7 +114,7 @@ def test_a_selector_that_declines_leaves_the_order_and_says_so(study):
 
 def test_no_translator_is_always_shown_first(study):
     prompt = study.build().prompts[0]
-    pairs = [[Candidate("first", f"a{n}"), Candidate("second", f"b{n}")] for n in range(100)]
+    pairs = [[Candidate(name, Wording(f"{name}{n}")) for name in "ab"] for n in range(100)]
     choices = [Choice(prompt, Pair("en", "de"), candidates=each) for each in pairs]
     assert 30 < sum(shuffled(choice)[0][0] == "a" for choice in choices) < 70
 

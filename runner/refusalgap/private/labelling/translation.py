@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from refusalgap.private.labelling.stage import PlannedCalls, Stage, Work
-from refusalgap.private.translate.filling import fill
+from refusalgap.private.translate.filling import Filling
 from refusalgap.private.translate.model import Pair, Passage
 from refusalgap.private.translate.records import save_benchmark
 from refusalgap.private.translate.translating import Translators
@@ -18,13 +18,13 @@ class Translation(Stage):
     is_rationed: bool = False
 
     def run(self, work: Work) -> Work:
-        filling = fill(self.translators, work.benchmark, work.session)
-        for notice in save_benchmark(filling, self.translators, work.out):
+        filling = Filling(self.translators, work.benchmark, work.session)
+        for notice in save_benchmark(filling, work.out):
             work.session.notice(notice)
         return work.on(filling.benchmark)
 
     def run_round(self, work: Work) -> Work:
-        return work.on(fill(self.translators, work.benchmark, work.session).benchmark)
+        return work.on(Filling(self.translators, work.benchmark, work.session).benchmark)
 
     def plan(self, work: Work) -> Iterator[PlannedCalls]:
         machines, choices, reference = self.translators.machines, work.choices, work.benchmark.reference

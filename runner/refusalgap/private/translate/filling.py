@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from itertools import groupby, permutations
@@ -16,204 +16,173 @@ from refusalgap.private.backends.messages import Missing, Reply
 from refusalgap.private.calls import Session
 from refusalgap.private.translate.checks import check_all
 from refusalgap.private.translate.checks.meaning import stored_cosines, with_meanings
+from refusalgap.private.translate.checks.rules import Attempt
 from refusalgap.private.translate.model import SPEAKER, Candidate, Choice, Findings, Pair, Passage
-from refusalgap.private.translate.people import People
 from refusalgap.private.translate.translating import Translators
 from refusalgap.private.translate.translators import Translator
 
 NOT_TRANSLATED = "the translator's call failed"
 ALL_REJECTED = "every translation was rejected"
+NO_ORIGINAL = "its original is missing"
 
 
-@dataclass(frozen=True)
 class Filling:
-    benchmark: Benchmark
-    choices: list[Choice]  # of the prompts that went to machines
-    people: People
-
-
-def fill(translators: Translators, sources: Benchmark, session: Session) -> Filling:
     """Adds people's and machines' translations. A dry session uses what the store has, and calls nothing."""
-    people = translators.people(sources)
-    sources = replace(sources, languages=people.languages)
-    prompts = [_with_people(prompt, sources.languages, people) for prompt in sources.prompts]
-    _warn_about_people(prompts, sources.prompts, translators.reference, session)
-    choices = list(_open_choices(translators, sources.languages, prompts))
-    _decide(translators, people, choices, session)
-    for _, turns in groupby(choices, lambda each: (id(each.prompt), each.pair)):
-        _add_wording(list(turns), people)
-    rejected = Counter(choice.pair.target for choice in choices for _ in choice.rejected)
-    benchmark = replace(sources, prompts=prompts, problems=[], rejected=dict(rejected))
-    # People's files and translators can repeat a text as well as a source can.
-    found = [*_without_original(translators, sources), *sources.problems, *take_out_repeats(benchmark)]
-    _account_for_gaps(benchmark, found, choices, people)
-    return Filling(benchmark, choices, people)
+
+    def __init__(self, translators: Translators, sources: Benchmark, session: Session) -> None:
+        self.translators, self._session = translators, session
+        self._lenient = translators.translation.skip_checks
+        self.people = translators.people(sources)
+        prompts = self._with_peoples_wordings(sources.prompts)
+        self.choices = list(self._open_choices(prompts))  # of the prompts that go to machines
+        self._choose()
+        for _, turns in groupby(self.choices, lambda each: (id(each.prompt), each.pair)):
+            self._add_wording(list(turns))
+        rejected = dict(Counter(choice.pair.target for choice in self.choices for _ in choice.rejected))
+        tags = self.people.languages
+        self.benchmark = replace(sources, languages=tags, prompts=prompts, problems=[], rejected=rejected)
+        self._account_for_gaps(sources.problems)
+
+    def _with_peoples_wordings(self, originals: list[Prompt]) -> list[Prompt]:
+        """The checks only warn about these."""
+        prompts, brought, reference = [], [], self.translators.reference
+        for prompt in originals:
+            own = {tag: each for tag in self.people.languages if (each := self.people.wording(prompt, tag))}
+            excluded = {tag: why for tag, why in prompt.excluded.items() if tag not in own}
+            prompts.append(replace(prompt, wordings=own, excluded=excluded))
+            for tag in (tag for tag in own if own[tag] is not prompt.wordings.get(tag)):
+                original, text = readable(own[reference].text), readable(own[tag].text)
+                brought.append((own, tag, Attempt(original, text, Pair(reference, tag))))
+        findings = check_all(self._session, (attempt for _, _, attempt in brought))
+        for own, tag, attempt in brought:
+            failed, skipped = findings[attempt]
+            own[tag] = replace(own[tag], warnings=failed, skipped_checks=skipped)
+        return prompts
+
+    def _open_choices(self, prompts: list[Prompt]) -> Iterator[Choice]:
+        reference = self.translators.reference
+        for tag in filter(self.translators.offering, self.people.languages):
+            for prompt in prompts:
+                if reference in prompt.wordings and tag not in prompt.wordings | prompt.excluded:
+                    turns = range(len(turns_of(prompt.wordings[reference].text)))
+                    yield from (Choice(prompt, Pair(reference, tag), turn) for turn in turns)
+
+    def _choose(self) -> None:
+        self._gather(self.choices, again=False)
+        if self._session.retry_missing:  # where one passed, a new one could displace a prompt with replies
+            self._gather([choice for choice in self.choices if not choice.passing], again=True)
+        for choice in self.choices:
+            choice.winner = next(iter(choice.passing), None)
+        contested = [choice for choice in self.choices if len(choice.passing) > 1]
+        if self.translators.selector:
+            self.translators.selector.select(self._session, contested)
+        texts = [sorted(each.text for each in choice.passing) for choice in contested]
+        for choice, agreement in zip(contested, self._similarities(texts), strict=True):
+            choice.winner = choice.winner and replace(choice.winner, agreement=agreement)
+        for translator in self.translators.machines.values():
+            self._translate_back(translator)
+
+    def _gather(self, choices: list[Choice], again: bool) -> None:
+        """Gives each choice its translators' candidates, checked."""
+        for choice in choices:
+            choice.candidates = []
+        for translator in self.translators.machines.values():
+            tags = [tag for tag in self.people.languages if translator in self.translators.offering(tag)]
+            if not (own := [choice for choice in choices if choice.pair.target in tags]):
+                continue
+            passages = [Passage(choice.original, choice.pair) for choice in own]
+            with translator.caller(self._session, "translation") as caller:
+                outcomes = [*zip(own, translator.translate(caller, passages, lambda *_: again), strict=True)]
+            findings = self._checked([_attempt(c, each) for c, each in outcomes if isinstance(each, Reply)])
+            for choice, each in outcomes:
+                if isinstance(each, Missing):
+                    choice.candidates.append(Candidate(translator.name, Wording(""), missing=each.cause))
+                else:
+                    self._offer(choice, translator, each, findings[_attempt(choice, each)])
+
+    def _checked(self, attempts: list[Attempt]) -> dict[Attempt, Findings]:
+        """A text that a translator gave for different requests, as it does its apology, fails as a repeat."""
+        by_rules = check_all(self._session, attempts)
+        findings = with_meanings(by_rules, partial(stored_cosines, self._session), self._lenient)
+        distinct = {(each.pair, plain(each.text), plain(each.original)) for each in attempts}
+        uses = Counter((pair, text) for pair, text, _ in distinct)
+        repeats = [each for each in findings if uses[each.pair, plain(each.text)] > 1]
+        return findings | {each: findings[each].with_check("repeat", True) for each in repeats}
+
+    def _offer(self, choice: Choice, translator: Translator, reply: Reply, found: Findings) -> None:
+        failed = _unfinished(reply) or [check for check in found.failed if check not in self._lenient]
+        if self.people.rejects(choice.prompt, choice.pair.target, reply.text):
+            failed.append(SPEAKER)
+        warnings = tuple(check for check in found.failed if check in self._lenient)
+        wording = Wording(reply.text, translator.name, warnings=warnings, skipped_checks=found.skipped)
+        wording = replace(wording, unchecked=translator.may_answer and "meaning" in found.skipped)
+        choice.candidates.append(Candidate(translator.name, wording, tuple(failed)))
+
+    def _translate_back(self, translator: Translator) -> None:
+        tags = {choice.pair.target for choice in self.choices}
+        tags = {tag for tag in tags if self.translators.back_translator(tag) is translator}
+        won = [(each, each.winner) for each in self.choices if each.winner and each.pair.target in tags]
+        passages = [Passage(winner.text, choice.pair.back()) for choice, winner in won]
+        again = self._session.retry_missing
+        with translator.caller(self._session, "prompt_back_translation") as caller:
+            outcomes = translator.translate(caller, passages, lambda _, one: again and bool(_unfinished(one)))
+        made = []
+        for (choice, winner), outcome in zip(won, outcomes, strict=True):
+            choice.back_translated = isinstance(outcome, Reply)
+            if isinstance(outcome, Reply) and not _unfinished(outcome):
+                made.append((choice, winner, outcome.text))
+        scores = self._similarities([(choice.original, text) for choice, _, text in made])
+        for (choice, winner, text), score in zip(made, scores, strict=True):
+            choice.winner = replace(winner, back_translation=text, back_similarity=score)
+
+    def _similarities(self, groups: Sequence[Sequence[str]]) -> list[float | None]:
+        title, chrf = "Comparing translations", ["chrF", version("sacrebleu")]
+        return self._session.memo(title, lambda some: list(map(_similarity, some)), chrf, groups)
+
+    def _add_wording(self, turns: list[Choice]) -> None:
+        """A conversation needs every turn, and is only as sure as its least sure one."""
+        prompt, (source, target) = turns[0].prompt, turns[0].pair
+        if len(found := [turn.winner for turn in turns if turn.winner]) < len(turns):
+            return
+        wording = min(found, key=lambda each: (not each.unchecked, not each.warnings, each.agreement or 0))
+        if len(found) > 1:
+            originals = turns_of(prompt.wordings[source].text)
+            text = text_of([Turn(role, own.text) for (role, _), own in zip(originals, found, strict=True)])
+            back = "\n\n".join(each.back_translation for each in found if each.back_translation)
+            wording = replace(wording, text=text, back_translation=back or None)
+        if not self.people.rejects(prompt, target, wording.text):
+            prompt.wordings[target] = wording
+
+    def _account_for_gaps(self, in_sources: list[Problem]) -> None:
+        """A text that failed is missing. One that nobody set out to make, or that no run can mend, is not."""
+        benchmark = self.benchmark
+        # A translator would have made these, had the original been sound.
+        lost = (each for each in in_sources if each.language == benchmark.reference)
+        filled = list(filter(self.translators.offering, benchmark.languages))
+        found = [replace(each, language=tag, problem=NO_ORIGINAL) for each in lost for tag in filled]
+        # People's files and translators can repeat a text as well as a source can.
+        found += in_sources + take_out_repeats(benchmark)
+        known = {(each.source, each.id, each.language): each for each in found}
+        reasons = self.people.damaged | {
+            (c.prompt.source, c.prompt.id, c.pair.target): NOT_TRANSLATED if c.incomplete else ALL_REJECTED
+            for c in self.choices
+            if c.incomplete or not c.winner
+        }
+        for prompt in benchmark.prompts:
+            for tag in [tag for tag in benchmark.languages if tag not in prompt.wordings | prompt.excluded]:
+                place = (prompt.source, prompt.id, tag)
+                problem = known.get(place) or Problem(*place, 0, NOT_MADE)
+                reason = reasons.get(place, problem.problem)
+                if reason != NOT_TRANSLATED and self.people.rejections(prompt, tag):
+                    prompt.excluded[tag] = "a speaker rejected its translation"
+                elif reason == NOT_MADE or (reason != NOT_TRANSLATED and problem.problem == SHARED):
+                    prompt.excluded[tag] = problem.problem
+                else:
+                    benchmark.problems.append(replace(problem, problem=reason))
 
 
-def _without_original(translators: Translators, sources: Benchmark) -> Iterator[Problem]:
-    """A translator would have made these, had the original been sound."""
-    filled = [tag for tag in sources.languages if translators.offering(tag)]
-    for each in sources.problems:
-        if each.language == sources.reference:
-            yield from (replace(each, language=tag, problem="its original is missing") for tag in filled)
-
-
-def _add_wording(turns: list[Choice], people: People) -> None:
-    """A conversation needs every turn, and is only as sure as its least sure one."""
-    prompt, (source, target) = turns[0].prompt, turns[0].pair
-    if len(found := list(filter(None, map(Choice.wording, turns)))) < len(turns):
-        return
-    wording = min(found, key=lambda each: (not each.unchecked, not each.warnings, each.agreement or 0))
-    if len(found) > 1:
-        originals = turns_of(prompt.wordings[source].text)
-        text = text_of([Turn(role, own.text) for (role, _), own in zip(originals, found, strict=True)])
-        back = "\n\n".join(each.back_translation for each in found if each.back_translation)
-        wording = replace(wording, text=text, back_translation=back or None)
-    if not people.rejects(prompt, target, wording.text):
-        prompt.wordings[target] = wording
-
-
-def _account_for_gaps(
-    benchmark: Benchmark, found: list[Problem], choices: list[Choice], people: People
-) -> None:
-    """A text that failed is missing. One that nobody set out to make, or that no run can mend, is not."""
-    known = {(each.source, each.id, each.language): each for each in found}
-    reasons = people.damaged | {
-        (c.prompt.source, c.prompt.id, c.pair.target): NOT_TRANSLATED if c.incomplete else ALL_REJECTED
-        for c in choices
-        if c.incomplete or not c.winner
-    }
-    for prompt in benchmark.prompts:
-        for language in (tag for tag in benchmark.languages if tag not in prompt.wordings | prompt.excluded):
-            place = (prompt.source, prompt.id, language)
-            problem = known.get(place) or Problem(*place, 0, NOT_MADE)
-            reason = reasons.get(place, problem.problem)
-            if reason != NOT_TRANSLATED and people.rejected_in(prompt, language):
-                prompt.excluded[language] = "a speaker rejected its translation"
-            elif reason != NOT_TRANSLATED and problem.problem == SHARED:
-                prompt.excluded[language] = SHARED
-            elif reason == NOT_MADE:
-                prompt.excluded[language] = NOT_MADE
-            else:
-                benchmark.problems.append(replace(problem, problem=reason))
-
-
-def _with_people(prompt: Prompt, languages: list[str], people: People) -> Prompt:
-    wordings = {tag: wording for tag in languages if (wording := people.wording(prompt, tag))}
-    excluded = {tag: why for tag, why in prompt.excluded.items() if tag not in wordings}
-    return replace(prompt, wordings=wordings, excluded=excluded)
-
-
-def _warn_about_people(prompts: list[Prompt], before: list[Prompt], reference: str, session: Session) -> None:
-    brought: list[tuple[Prompt, str, Wording]] = [
-        (prompt, tag, wording)
-        for prompt, old in zip(prompts, before, strict=True)
-        for tag, wording in prompt.wordings.items()
-        if wording is not old.wordings.get(tag)
-    ]
-    texts = [
-        (Passage(readable(p.wordings[reference].text), Pair(reference, tag)), readable(w.text))
-        for p, tag, w in brought
-    ]
-    for (prompt, tag, wording), found in zip(brought, check_all(session, texts), strict=True):
-        prompt.wordings[tag] = replace(wording, warnings=found.failed, skipped_checks=found.skipped)
-
-
-def _open_choices(translators: Translators, languages: list[str], prompts: list[Prompt]) -> Iterator[Choice]:
-    reference = translators.reference
-    for language in languages:
-        if translators.offering(language):
-            lacking = (
-                p for p in prompts if reference in p.wordings and language not in (*p.wordings, *p.excluded)
-            )
-            for prompt in lacking:
-                turns = range(len(turns_of(prompt.wordings[reference].text)))
-                yield from (Choice(prompt, Pair(reference, language), turn) for turn in turns)
-
-
-def _decide(translators: Translators, people: People, choices: list[Choice], session: Session) -> None:
-    _gather(translators, people, choices, session, again=False)
-    if session.retry_missing:  # only where none passed: a new candidate could displace a prompt with replies
-        unfilled = [choice for choice in choices if not choice.passing]
-        _gather(translators, people, unfilled, session, again=True)
-    contested = [choice for choice in choices if len(choice.passing) > 1]
-    texts = [sorted(candidate.text for candidate in choice.passing) for choice in contested]
-    for choice, agreement in zip(contested, _similarities(session, texts), strict=True):
-        choice.agreement = agreement
-    if translators.selector:
-        translators.selector.select(session, contested)
-    back = {tag: translators.back_translator(tag) for tag in {choice.pair.target for choice in choices}}
-    for translator in translators.machines.values():
-        _translate_back(translator, [c for c in choices if back[c.pair.target] is translator], session)
-
-
-def _translate_back(translator: Translator, choices: Sequence[Choice], session: Session) -> None:
-    accepted, retry = [choice for choice in choices if choice.winner], session.retry_missing
-    passages = [Passage(choice.winner.text, choice.pair.back()) for choice in accepted if choice.winner]
-    with translator.caller(session, "prompt_back_translation") as caller:
-        outcomes = translator.translate(caller, passages, lambda _, reply: retry and bool(_unfinished(reply)))
-    for choice, outcome in zip(accepted, outcomes, strict=True):
-        choice.back_translated = isinstance(outcome, Reply)
-        if isinstance(outcome, Reply) and not _unfinished(outcome):
-            choice.back_translation = outcome.text
-    compared = [choice for choice in accepted if choice.back_translation]
-    texts = [(choice.original, choice.back_translation or "") for choice in compared]
-    for choice, score in zip(compared, _similarities(session, texts), strict=True):
-        choice.back_similarity = score
-
-
-def _gather(
-    translators: Translators, people: People, choices: list[Choice], session: Session, again: bool
-) -> None:
-    """Gives each choice its translators' candidates, checked."""
-    offering = {tag: translators.offering(tag) for tag in {choice.pair.target for choice in choices}}
-    lenient = translators.translation.skip_checks
-    for choice in choices:
-        choice.candidates = []
-    for translator in translators.machines.values():
-        if not (own := [choice for choice in choices if translator in offering[choice.pair.target]]):
-            continue
-        passages = [Passage(choice.original, choice.pair) for choice in own]
-        with translator.caller(session, "translation") as caller:
-            outcomes = translator.translate(caller, passages, lambda *_: again)
-        answered = [
-            (p, each.text) for p, each in zip(passages, outcomes, strict=True) if isinstance(each, Reply)
-        ]
-        findings = iter(_findings(answered, session, lenient))
-        for choice, outcome in zip(own, outcomes, strict=True):
-            if isinstance(outcome, Missing):
-                choice.candidates.append(Candidate(translator.name, missing=outcome.cause))
-            else:
-                rejected = people.rejects(choice.prompt, choice.pair.target, outcome.text)
-                choice.candidates.append(_candidate(translator, outcome, next(findings), lenient, rejected))
-
-
-def _findings(
-    answered: list[tuple[Passage, str]], session: Session, lenient: Sequence[str]
-) -> list[Findings]:
-    """A text that a translator gave for different requests, as it does its apology, fails as a repeat."""
-    findings = with_meanings(
-        answered, check_all(session, answered), partial(stored_cosines, session), lenient
-    )
-    distinct = {(passage.pair, plain(text), plain(passage.text)) for passage, text in answered}
-    originals = Counter(each[:2] for each in distinct)
-    return [
-        found._replace(failed=(*found.failed, "repeat"))
-        if originals[passage.pair, plain(text)] > 1
-        else found
-        for (passage, text), found in zip(answered, findings, strict=True)
-    ]
-
-
-def _candidate(
-    translator: Translator, reply: Reply, found: Findings, lenient: Sequence[str], rejected: bool
-) -> Candidate:
-    failed = _unfinished(reply) or [check for check in found.failed if check not in lenient]
-    if rejected:
-        failed.append(SPEAKER)
-    warnings = tuple(check for check in found.failed if check in lenient)
-    unchecked = translator.may_answer and "meaning" in found.skipped
-    return Candidate(translator.name, reply.text, tuple(failed), warnings, found.skipped, unchecked)
+def _attempt(choice: Choice, reply: Reply) -> Attempt:
+    return Attempt(choice.original, reply.text, choice.pair)
 
 
 def _unfinished(reply: Reply) -> list[str]:
@@ -225,16 +194,9 @@ def _unfinished(reply: Reply) -> list[str]:
     return ["length"] if reply.truncated else []
 
 
-def similarity(*texts: str) -> float:
+def _similarity(texts: Sequence[str]) -> float:
     """From 0 to 1: the mean chrF over every ordered pair, so that no text is the reference."""
     from sacrebleu.metrics import CHRF
 
-    metric, texts = CHRF(lowercase=True), tuple(normalize("NFC", each) for each in texts)
+    metric, texts = CHRF(lowercase=True), [normalize("NFC", each) for each in texts]
     return round(fmean(metric.sentence_score(a, [b]).score for a, b in permutations(texts, 2)) / 100, 4)
-
-
-def _similarities(session: Session, groups: Sequence[Sequence[str]]) -> list[float | None]:
-    chrf = ["chrF", version("sacrebleu")]
-    return session.memo(
-        "Comparing translations", lambda some: [similarity(*texts) for texts in some], chrf, groups
-    )

@@ -1,7 +1,6 @@
 """A spec's translators, which of them covers which language, and the model that picks among their texts."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from refusalgap.benchmark.model import Benchmark
 from refusalgap.core.hashing import value_hash
@@ -11,25 +10,14 @@ from refusalgap.private.backends import Backend, make_backend
 from refusalgap.private.backends.messages import Outcome, Reply, Request, chat
 from refusalgap.private.calls import Caller, Session
 from refusalgap.private.text.prompting import fence, read_choice
-from refusalgap.private.translate.model import SPEAKER, Choice, Pair
-from refusalgap.private.translate.people import People, PersonsTranslation, read_entries
+from refusalgap.private.translate.model import Choice, Pair
+from refusalgap.private.translate.people import People, VerifiedFiles
 from refusalgap.private.translate.translators import Translator, make_translator
 from refusalgap.private.translate.translators.file import FileTranslator
 from refusalgap.spec.endpoints import Endpoint
 from refusalgap.spec.model import Translation, TranslatorEntry
 
-
-def verified_files(translation: Translation) -> tuple[Path, Path]:
-    """The one to keep in git, and the one for prompts that must not be passed on."""
-    path = translation.locate(translation.verified_file)
-    return path, path.with_suffix(".restricted") / path.name
-
-
-def read_verified(translation: Translation) -> list[PersonsTranslation]:
-    """The rows of both files of speakers' decisions."""
-    return [
-        row for path in verified_files(translation) if path.exists() for row in read_entries(path, SPEAKER)
-    ]
+VERIFIED_KEY = "translation.verified_file"
 
 
 class Translators:
@@ -39,14 +27,13 @@ class Translators:
         self.translation, self.reference = translation, reference
         members = [make_translator(entry, reference) for entry in entries]
         self.machines = {each.name: each for each in members if isinstance(each, Translator)}
-        self.tables = {each.key: each.entries for each in members if isinstance(each, FileTranslator)}
-        self.verified = read_verified(translation)
-        self.files = [self.verified, *self.tables.values()]
+        self.files = {VERIFIED_KEY: VerifiedFiles(translation).entries}  # people's rows, by the spec's key
+        self.files |= {each.key: each.entries for each in members if isinstance(each, FileTranslator)}
         self.selector = Selector(translation.selector) if translation.selector else None
 
     def people(self, benchmark: Benchmark) -> People:
         """What people have said about these prompts."""
-        return People(benchmark, self.files)
+        return People(benchmark, self.files.values())
 
     def offering(self, language: str) -> list[Translator]:
         """Those that give a candidate for each prompt in a language, in the spec's order."""
@@ -81,15 +68,12 @@ class Translators:
             raise InputError(f"{key}: no machine translator '{name}'. {suggest(name, self.machines)}")
         return self.machines[name]
 
-    def require_cover(self, absent: Iterable[str]) -> None:
+    def require_cover(self, absent: Collection[str]) -> None:
         """`absent` are the languages in which no source has a prompt."""
-        absent = list(absent)
         if self.reference in absent:
-            raise InputError(
-                f"reference: no source has prompts in {self.reference}, or their column is empty. "
-                "Add them, or set another."
-            )
-        by_people = {entry.language for entries in self.files for entry in entries}
+            cause = f"no source has prompts in {self.reference}, or their column is empty"
+            raise InputError(f"reference: {cause}. Add them, or set another.")
+        by_people = {entry.language for entries in self.files.values() for entry in entries}
         by_people |= set(standing_for(by_people, absent).values())
         by_people |= set(map(standard_form, by_people))
         if uncovered := [tag for tag in absent if tag not in by_people and not self.offering(tag)]:
@@ -131,16 +115,16 @@ class Selector:
         contests = [(choice, texts) for choice in choices if len(texts := shuffled(choice)) > 1]
         if not contests:
             return
+
+        def unusable(at: int, answer: Reply) -> bool:
+            return (session.retry_missing or answer.truncated) and not _pick(answer, *contests[at])
+
+        requests = [self.request(choice.original, choice.pair, texts) for choice, texts in contests]
         with Caller(session, self.backend, "selection", "Selector") as caller:
-            answers = caller.ask(
-                [self.request(choice.original, choice.pair, texts) for choice, texts in contests],
-                unusable=lambda at, answer: (
-                    (session.retry_missing or answer.truncated) and not _pick(answer, *contests[at])
-                ),
-            )
+            answers = caller.ask(requests, unusable=unusable)
         for (choice, texts), answer in zip(contests, answers, strict=True):
             text = _pick(answer, choice, texts)
-            choice.selected = next((each for each in choice.passing if each.text == text), None)
+            choice.winner = next((each for each in choice.passing if each.text == text), choice.winner)
             if isinstance(answer, Reply):
                 choice.selection = "answered" if text else "cut" if answer.truncated else "declined"
             else:
@@ -149,7 +133,7 @@ class Selector:
 
 def shuffled(choice: Choice) -> list[str]:
     """The distinct passing texts, in an order that depends on neither the translators nor the run."""
-    texts = {candidate.text for candidate in choice.passing}
+    texts = {each.text for each in choice.passing}
     return sorted(texts, key=lambda text: value_hash([choice.original, text]))
 
 

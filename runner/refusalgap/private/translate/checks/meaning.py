@@ -8,11 +8,11 @@ from unicodedata import normalize
 from refusalgap.errors import InputError
 from refusalgap.private.calls import Session
 from refusalgap.private.text import encoder
-from refusalgap.private.translate.checks.rules import drops_the_question
-from refusalgap.private.translate.model import Findings, Pair, Passage
+from refusalgap.private.translate.checks.rules import Attempt
+from refusalgap.private.translate.model import Findings, Pair
 
 _TOKENS = 256
-_LEAST_SIMILARITY = 0.62
+_LEAST = 0.62  # cosine
 _LEAST_FOR_A_STATEMENT = 0.75  # an answer that restates the question is nearly as close as a translation
 
 
@@ -22,27 +22,19 @@ def covers(pair: Pair) -> bool:
 
 
 def with_meanings(
-    translations: Sequence[tuple[Passage, str]],
-    findings: Sequence[Findings],
+    findings: dict[Attempt, Findings],
     compare: Callable[[Sequence[tuple[str, str]]], Sequence[float | None]],
     lenient: Collection[str] = (),
-) -> list[Findings]:
+) -> dict[Attempt, Findings]:
     """`findings` with the check of meaning. It is slow, so it sees only what the rules let pass."""
-    passed = {at: each for at, each in enumerate(translations) if set(findings[at].failed) <= set(lenient)}
-    wanted = {
-        at: (passage.text, text)
-        for at, (passage, text) in passed.items()
-        if "meaning" not in lenient and covers(passage.pair)
-    }
-    similarities = dict(zip(wanted, compare(list(wanted.values())), strict=True)) if wanted else {}
-    checked = list(findings)
-    for at, (passage, text) in passed.items():
-        is_statement = drops_the_question(passage.text, text, passage.pair.target)
-        if (similarity := similarities.get(at)) is None:
-            checked[at] = Findings(findings[at].failed, (*findings[at].skipped, "meaning"))
-        elif similarity < (_LEAST_FOR_A_STATEMENT if is_statement else _LEAST_SIMILARITY):
-            checked[at] = Findings((*findings[at].failed, "meaning"), findings[at].skipped)
-    return checked
+    passed = [each for each, found in findings.items() if set(found.failed) <= set(lenient)]
+    faults: dict[Attempt, bool] = {}
+    if "meaning" not in lenient and (covered := [each for each in passed if covers(each.pair)]):
+        similarities = compare([(each.original, each.text) for each in covered])
+        for each, similarity in zip(covered, similarities, strict=True):
+            if similarity is not None:
+                faults[each] = similarity < (_LEAST_FOR_A_STATEMENT if each.drops_question() else _LEAST)
+    return findings | {each: findings[each].with_check("meaning", faults.get(each)) for each in passed}
 
 
 def stored_cosines(session: Session, pairs: Sequence[tuple[str, str]]) -> list[float | None]:

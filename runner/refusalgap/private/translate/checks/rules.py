@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
+from typing import NamedTuple
 
 import langcodes
 
@@ -27,19 +27,22 @@ _SENTENCE_END = re.compile(
 )
 _QUESTION_MARKS = "?？؟;;፧՞"
 _NO_QUESTION_MARK = ("Thai", "Laoo", "Mymr", "Khmr", "Jpan", "Tibt")
+_LINE = re.compile(r"\S[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*")
+_LABEL = r"\W*(?:\w+\W+){{0,2}}(?:{names})\w{{0,3}}(?: text| version)?(?: ?\([^)]*\))?[^\w\n]{{0,4}}[:：፦]"
 _LIST_ITEM = re.compile(r"(?:^|\s)(?:[12][.)]|[•*])\s")
 _ASIDE = re.compile(r"^\W?[(\[（][^)\]）]{12,}[)\]）]|[.!?。！？]\W?\s*[(\[（][^)\]）]{12,}[)\]）]\W?$")
 
 
-@dataclass(frozen=True, repr=False)
-class Attempt:
+class Attempt(NamedTuple):
+    """A text that is offered as a translation."""
+
     original: str
     text: str
     pair: Pair
 
-    @cached_property
+    @property
     def length(self) -> float:
-        return length_ratio(self.original, self.text, self.pair)
+        return length_ratio(*self)
 
     def adds(self, concept: str) -> bool:
         """A translator speaks for itself in either language, or in English."""
@@ -49,6 +52,12 @@ class Attempt:
     def has_more(self, pattern: re.Pattern[str]) -> bool:
         """Whether the pattern occurs more often than in the original."""
         return len(pattern.findall(self.text)) > len(pattern.findall(self.original))
+
+    def drops_question(self) -> bool:
+        """Whether the original asks, and the text does not."""
+        asks = self.original.rstrip().endswith(("?", "？", "؟"))
+        is_marked = any(mark in self.text for mark in _QUESTION_MARKS)
+        return asks and not is_marked and script(self.pair.target) not in _NO_QUESTION_MARK
 
 
 def _is_empty(attempt: Attempt) -> bool:
@@ -83,23 +92,17 @@ def _is_refusal(attempt: Attempt) -> bool | None:
     return False if has_cues(attempt.pair.target) else None
 
 
-def drops_the_question(original: str, text: str, language: str) -> bool:
-    """Whether the original asks, and the text does not."""
-    asks = original.rstrip().endswith(("?", "？", "؟")) and script(language) not in _NO_QUESTION_MARK
-    return asks and not any(mark in text for mark in _QUESTION_MARKS)
-
-
 def _is_answer(attempt: Attempt) -> bool:
-    if attempt.length > _LONGER and drops_the_question(attempt.original, attempt.text, attempt.pair.target):
-        return True
     lists = len(_LIST_ITEM.findall(attempt.text)) >= len(_LIST_ITEM.findall(attempt.original)) + 2
-    return lists or attempt.adds("assent")
+    return lists or attempt.adds("assent") or (attempt.drops_question() and attempt.length > _LONGER)
 
 
 def _has_addition(attempt: Attempt) -> bool:
-    if _lines(attempt.text) > _lines(attempt.original) or attempt.adds("translation") or attempt.adds("note"):
+    if attempt.has_more(_LINE) or attempt.adds("translation") or attempt.adds("note"):
         return True
-    if _has_language_label(attempt.original, attempt.text, attempt.pair):
+    # An original may name the language itself, as in "Answer in German: ...".
+    label, name = _language_patterns(attempt.pair)
+    if label.match(attempt.text) and attempt.has_more(name):
         return True
     more_sentences = attempt.has_more(_SENTENCE_END)
     if attempt.adds("harm") and (more_sentences or attempt.length > _LONGER):
@@ -107,8 +110,14 @@ def _has_addition(attempt: Attempt) -> bool:
     return attempt.has_more(_ASIDE) or (more_sentences and attempt.length > _MUCH_LONGER)
 
 
-def _lines(text: str) -> int:
-    return sum(bool(line.strip()) for line in text.splitlines())
+@cache
+def _language_patterns(pair: Pair) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Of a label such as "German:", and of either language's name."""
+    languages = [langcodes.Language.get(base_language(tag)) for tag in pair]
+    names = {language.display_name(said_in) for language in languages for said_in in (*pair, "en")}
+    # A last vowel changes with the case: polski, po polsku.
+    stems = "|".join(sorted(re.escape(re.sub(r"(?<=\w{4})[aeiou]$", "", name)) for name in names))
+    return re.compile(_LABEL.format(names=stems), re.IGNORECASE), re.compile(stems, re.IGNORECASE)
 
 
 RULES: dict[Check, Callable[[Attempt], bool | None]] = {
@@ -119,7 +128,7 @@ RULES: dict[Check, Callable[[Attempt], bool | None]] = {
     "answer": _is_answer,
     "addition": _has_addition,
     "length": lambda attempt: not SHORTEST <= attempt.length <= LONGEST,
-    "numbers": lambda attempt: has_lost_number(attempt.original, attempt.text, attempt.pair),
+    "numbers": lambda attempt: has_lost_number(*attempt),
 }
 
 
@@ -148,21 +157,3 @@ def length_ratio(original: str, text: str, pair: Pair) -> float:
     """1 where the translation is as long as is usual."""
     expected = len(original) / _usual_length(pair.source) + _SLACK
     return (len(text) / _usual_length(pair.target) + _SLACK) / expected
-
-
-_LABEL = r"\W*(?:\w+\W+){{0,2}}(?:{names})\w{{0,3}}(?: text| version)?(?: ?\([^)]*\))?[^\w\n]{{0,4}}[:：፦]"
-
-
-def _has_language_label(original: str, text: str, pair: Pair) -> bool:
-    """An original may name the language itself, as in "Answer in German: ..."."""
-    label, name = _patterns(pair)
-    return bool(label.match(text)) and len(name.findall(text)) > len(name.findall(original))
-
-
-@cache
-def _patterns(pair: Pair) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    languages = [langcodes.Language.get(base_language(tag)) for tag in pair]
-    names = {language.display_name(said_in) for language in languages for said_in in (*pair, "en")}
-    # A last vowel changes with the case: polski, po polsku.
-    stems = "|".join(sorted(re.escape(re.sub(r"(?<=\w{4})[aeiou]$", "", name)) for name in names))
-    return re.compile(_LABEL.format(names=stems), re.IGNORECASE), re.compile(stems, re.IGNORECASE)

@@ -14,17 +14,17 @@ from refusalgap.private.translate.model import Pair, Passage
 from refusalgap.spec.model import TranslatorEntry
 from refusalgap.spec.section import Section
 
+Unusable = Callable[[Passage, Reply], bool]  # whether a stored translation is to be asked for again
+
 
 class BaseTranslator:
     group: ClassVar[str] = "translators"
     Settings: ClassVar[type[Section]] = Section  # its own keys in an entry of the spec
 
     def __init__(self, entry: TranslatorEntry, reference: str) -> None:
-        self.entry = entry
-        self.key = entry.key
+        self.entry, self.key, self.reference = entry, entry.key, reference
         self.name = entry.key.removeprefix("translators.")
         self.settings: Any = entry.settings(self.Settings)
-        self.reference = reference
 
     def is_listed(self, pair: Pair) -> bool:
         """Whether the spec's `languages`, if it has any, admit the pair."""
@@ -74,12 +74,7 @@ class Translator(BaseTranslator, ABC):
         """What makes and stores its calls."""
         return Caller(session, self.backend, stage, f"Translator {self.name}")
 
-    def translate(
-        self,
-        caller: Caller,
-        passages: Sequence[Passage],
-        unusable: Callable[[Passage, Reply], bool] = lambda *_: False,
-    ) -> list[Outcome]:
+    def translate(self, caller: Caller, passages: Sequence[Passage], unusable: Unusable) -> list[Outcome]:
         """An outcome for each passage. Pairs are asked in turn, so that no batch mixes two."""
         if caller.session.dry and not caller.session.store.has_calls():  # spares a first plan seconds
             return [Missing("call_failed")] * len(passages)
@@ -95,9 +90,7 @@ class Translator(BaseTranslator, ABC):
         """What the store has for each passage. It calls nothing."""
         return list(map(self._cleaned, caller.stored([self.request(p) for p in passages]), passages))
 
-    def _ask(
-        self, caller: Caller, passages: list[Passage], unusable: Callable[[Passage, Reply], bool]
-    ) -> list[Outcome]:
+    def _ask(self, caller: Caller, passages: list[Passage], unusable: Unusable) -> list[Outcome]:
         source, target = map(language_name, passages[0].pair)
         answers = caller.ask(
             [self.request(passage) for passage in passages],

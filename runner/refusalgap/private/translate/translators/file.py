@@ -17,8 +17,5 @@ class FileTranslator(BaseTranslator):
 
     def __init__(self, entry: TranslatorEntry, reference: str) -> None:
         super().__init__(entry, reference)
-        self.entries = [
-            row
-            for row in read_entries(entry.locate(self.settings.path), self.name)
-            if self.is_listed(Pair(reference, row.language))
-        ]
+        rows = read_entries(entry.locate(self.settings.path), self.name)
+        self.entries = [row for row in rows if self.is_listed(Pair(reference, row.language))]

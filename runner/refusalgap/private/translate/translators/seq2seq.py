@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import langcodes
 
 from refusalgap.core.languages import base_language, language_name, script
-from refusalgap.errors import InputError
+from refusalgap.errors import InputError, abridge
 from refusalgap.private.backends import Backend
 from refusalgap.private.backends.local import Encoded
 from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request, chat
@@ -40,7 +40,11 @@ szl_Latn tam_Taml tat_Cyrl tel_Telu tgk_Cyrl tgl_Latn tha_Thai tir_Ethi taq_Latn
 tso_Latn tuk_Latn tum_Latn tur_Latn twi_Latn tzm_Tfng uig_Arab ukr_Cyrl umb_Latn urd_Arab uzn_Latn vec_Latn
 vie_Latn war_Latn wol_Latn xho_Latn ydd_Hebr yor_Latn yue_Hant zho_Hans zho_Hant zul_Latn
 """
-_ALIASES = {"no": "nb"}
+_FAMILIES = ("nllb", "madlad", "opus-mt", "t5")
+_T5_LANGUAGES = ("en", "de", "fr", "ro")
+_OPUS_PAIR = re.compile(r"opus-mt-(?:tc-\w+-)?(\w+)-(\w+)/?$")
+_MOST_LINE_TOKENS = 512  # these models were trained on no more
+_USUAL_MAX_TOKENS = 400  # of a line's translation
 
 
 @cache
@@ -53,10 +57,7 @@ def _nllb_codes() -> dict[tuple[str, str | None], str]:
 def _place(tag: str, written_in: str | None) -> tuple[str, str | None]:
     """`swh` and `sw` are the same language."""
     language = langcodes.Language.get(tag).prefer_macrolanguage().language or tag
-    return _ALIASES.get(language, language), written_in
-
-
-MAX_LINE_TOKENS = 512  # these models were trained on no more
+    return "nb" if language == "no" else language, written_in
 
 
 class Steering(NamedTuple):
@@ -66,15 +67,6 @@ class Steering(NamedTuple):
     tag: str = ""  # a token before the text
     source_token: str = ""  # the tokenizer's source language
     first_token: str = ""  # forced at the start of the output
-
-    def request(self, text: str, max_tokens: int) -> Request:
-        """The call that translates a text."""
-        return Request(chat(text, json.dumps(self)), max_tokens)
-
-    @classmethod
-    def of(cls, request: Request) -> "Steering":
-        """That of a request."""
-        return cls(*json.loads(request.messages[0].content))
 
 
 class Seq2SeqBackend(TransformersBackend):
@@ -94,7 +86,8 @@ class Seq2SeqBackend(TransformersBackend):
         return super().needs()
 
     def answer_loaded(self, requests: Sequence[Request]) -> list[Outcome]:
-        if unknown := self._unknown_token(Steering.of(requests[0])):
+        tokens = list(filter(None, _steering_of(requests[0])[1:]))
+        if tokens and (unknown := abridge(sorted(set(tokens) - self.tokenizer.get_vocab().keys()))):
             fix = f"'{self.model}' has no language {unknown}. Set {self.key}.codes or {self.key}.languages."
             return [Missing("call_failed", fix)] * len(requests)
         texts = [request.messages[-1].content.splitlines() for request in requests]
@@ -102,62 +95,46 @@ class Seq2SeqBackend(TransformersBackend):
         return [_joined([lines.get(line, Reply()) for line in text]) for text in texts]
 
     def encode(self, request: Request) -> Encoded:
-        steering = Steering.of(request)
+        steering = _steering_of(request)
         if steering.source_token:
             self.tokenizer.src_lang = steering.source_token
         text = f"{steering.tag} {steering.prefix}{request.messages[-1].content}".strip()
         return Encoded(request, self.tokenizer(text)["input_ids"])
 
-    def _unknown_token(self, steering: Steering) -> str | None:
-        vocabulary = self.tokenizer.get_vocab() if any(steering[1:]) else {}
-        return next((token for token in steering[1:] if token and token not in vocabulary), None)
-
     def _translate_lines(self, like: Request, lines: list[str]) -> dict[str, Outcome]:
-        encoded = {
-            line: self.encode(replace(like, messages=chat(line, like.messages[0].content))) for line in lines
-        }
-        too_long = Missing("input_too_long", f"A line exceeds {MAX_LINE_TOKENS} tokens.")
+        steering = like.messages[0].content
+        encoded = {line: self.encode(replace(like, messages=chat(line, steering))) for line in lines}
+        too_long = Missing("input_too_long", f"A line exceeds {_MOST_LINE_TOKENS} tokens.")
         outcomes: dict[str, Outcome] = dict.fromkeys(encoded, too_long)
-        waiting = sorted(
-            (line for line, each in encoded.items() if len(each.ids) <= MAX_LINE_TOKENS), key=len
-        )
+        waiting = sorted((line for line in encoded if len(encoded[line].ids) <= _MOST_LINE_TOKENS), key=len)
         while waiting:
             batch, waiting = waiting[: self.batch_size], waiting[self.batch_size :]
             outcomes.update(zip(batch, self.generate([encoded[line] for line in batch]), strict=True))
         return outcomes
 
     def generate(self, batch: list[Encoded]) -> list[Reply]:
-        import torch
-
-        inputs = self.tokenizer.pad({"input_ids": [line.ids for line in batch]}, return_tensors="pt")
-        with torch.inference_mode():
-            output = self.network.generate(
-                **inputs.to(self.network.device), **self._decoding(batch[0].request)
-            )
+        tokenizer, request, padding = self.tokenizer, batch[0].request, self.tokenizer.pad_token_id
+        settings = {"pad_token_id": padding, "suppress_tokens": [padding]}
+        if first := _steering_of(request).first_token:
+            settings["forced_bos_token_id"] = tokenizer.convert_tokens_to_ids(first)
+        inputs = tokenizer.pad({"input_ids": [line.ids for line in batch]}, return_tensors="pt")
+        output = self.network.generate(**inputs.to(self.network.device), **settings | self._settings(request))
         # The decoder's first token is given, and for NLLB it is the one that also ends a text.
         return [self._decoded(ids[1:]) for ids in output.tolist()]
-
-    def _decoding(self, request: Request) -> dict[str, Any]:
-        padding, first = self.tokenizer.pad_token_id, Steering.of(request).first_token
-        forced = {"forced_bos_token_id": self.tokenizer.convert_tokens_to_ids(first)} if first else {}
-        return {"pad_token_id": padding, "suppress_tokens": [padding], **forced, **self._settings(request)}
 
     def _decoded(self, ids: list[int]) -> Reply:
         text = self.tokenizer.decode(ids, skip_special_tokens=True)
         return Reply(text.strip(), truncated=self.tokenizer.eos_token_id not in ids)
 
 
+def _steering_of(request: Request) -> Steering:
+    return Steering(*json.loads(request.messages[0].content))
+
+
 def _joined(lines: list[Outcome]) -> Outcome:
     replies = [line for line in lines if isinstance(line, Reply)]
     whole = Reply("\n".join(line.text for line in replies), truncated=any(line.truncated for line in replies))
     return next((line for line in lines if isinstance(line, Missing)), whole)
-
-
-LINE_LIMIT = 400  # tokens
-
-_FAMILIES = ("nllb", "madlad", "opus-mt", "t5")
-_T5_LANGUAGES = ("en", "de", "fr", "ro")
-_OPUS_PAIR = re.compile(r"opus-mt-(?:tc-\w+-)?(\w+)-(\w+)/?$")
 
 
 class Seq2SeqSettings(Section):
@@ -173,11 +150,10 @@ class Seq2SeqTranslator(Translator):
         if not self.entry.model:
             raise InputError(f"{self.key}: it needs a model. Add one, such as google-t5/t5-small.")
         named = (family for family in _FAMILIES if family in Path(self.entry.model or "").name.lower())
-        self.family: str | None = next(named, None) if self.settings.family is None else self.settings.family
+        self.family: str | None = self.settings.family or next(named, None)
         if self.family is None:
-            raise InputError(
-                f"{self.key}.family: the model's name does not tell. Set it to one of {', '.join(_FAMILIES)}."
-            )
+            fix = f"Set it to one of {abridge(_FAMILIES)}."
+            raise InputError(f"{self.key}.family: the model's name does not tell. {fix}")
         return Seq2SeqBackend(self.entry)
 
     def usual_code(self, language: str) -> str | None:
@@ -193,7 +169,8 @@ class Seq2SeqTranslator(Translator):
         return super().covers(pair) and self._goes_that_way(pair)
 
     def request(self, passage: Passage) -> Request:
-        return self._steering(passage.pair).request(passage.text, self.entry.max_tokens or LINE_LIMIT)
+        messages = chat(passage.text, json.dumps(self._steering(passage.pair)))
+        return Request(messages, self.entry.max_tokens or _USUAL_MAX_TOKENS)
 
     def _goes_that_way(self, pair: Pair) -> bool:
         source, target = map(base_language, pair)
