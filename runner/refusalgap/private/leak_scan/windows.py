@@ -3,9 +3,8 @@
 import html
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import islice
 from urllib.parse import unquote
 
 import numpy as np
@@ -17,7 +16,7 @@ Hashes = NDArray[np.uint64]
 WINDOW = 40
 _BASE = 0x9E3779B97F4A7C15
 _FILTER_BITS = 24
-_CHUNK = 32  # texts, so that the arrays stay in the processor's cache
+_CHUNK = 1 << 15  # characters, so that the arrays stay in the processor's cache
 BREAK = 0  # stands between texts
 _SPACE, _DROPPED = ord(" "), 1
 _TABLE_END = 0x20000  # what lies above is nearly all ideographs
@@ -83,12 +82,18 @@ def _window_hashes(codes: Codes) -> Hashes:
     """Polynomial hashes modulo 2**64, of windows that double in width."""
     if len(codes) < WINDOW:
         return np.empty(0, np.uint64)
-    of_width = {1: codes * np.uint64(_BASE)}
-    for left, right in ((1, 1), (2, 2), (4, 4), (8, 8), (16, 16), (32, 8)):
-        following = of_width[right][left:]
-        of_width[left + right] = of_width[left][: len(following)] * np.uint64(pow(_BASE, right, 1 << 64))
-        of_width[left + right] += following
-    return of_width[WINDOW]
+    hashes = codes * np.uint64(_BASE)
+    for width in (1, 2, 4):
+        hashes = _joined(hashes, hashes, width, width)
+    of_16 = _joined(hashes, hashes, 8, 8)
+    return _joined(_joined(of_16, of_16, 16, 16), hashes, 32, 8)
+
+
+def _joined(left: Hashes, right: Hashes, left_width: int, right_width: int) -> Hashes:
+    following = right[left_width:]
+    hashes = left[: len(following)] * np.uint64(pow(_BASE, right_width, 1 << 64))
+    hashes += following
+    return hashes
 
 
 class WindowIndex:
@@ -114,13 +119,23 @@ def _are_in(windows: Hashes, texts: Iterable[str]) -> NDArray[np.bool_]:
     # One look at this table rules out nearly every window, and is far quicker than a search.
     possible = np.zeros(1 << _FILTER_BITS, np.bool_)
     possible[_top_bits(windows)] = True
-    found, stream = np.zeros(len(windows), np.bool_), iter(texts)
-    while chunk := list(islice(stream, _CHUNK)):
+    found = np.zeros(len(windows), np.bool_)
+    for chunk in _chunks(texts):
         hashes = _window_hashes(encode(chunk))
         likely = np.sort(hashes[possible.take(_top_bits(hashes))])
         positions = np.searchsorted(windows, likely).clip(max=len(windows) - 1)
         found[positions[windows[positions] == likely]] = True
     return found
+
+
+def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
+    chunk, size = list[str](), 0
+    for text in texts:
+        chunk.append(text)
+        if (size := size + len(text)) >= _CHUNK:
+            yield chunk
+            chunk, size = [], 0
+    yield chunk
 
 
 def _top_bits(hashes: Hashes) -> NDArray[np.int64]:
