@@ -108,9 +108,7 @@ def test_a_dead_server_stops_the_model():
         backend_for(base_url=closed_port_url()).complete([Request(chat("Hi"), 1)])
 
 
-def test_a_setting_that_the_provider_rejects_stops_the_model_with_the_fix(ask, monkeypatch):
-    monkeypatch.setattr("refusalgap.private.backends.server.ServerBackend.at_provider", True)
-    monkeypatch.setattr("refusalgap.private.backends.server.ServerBackend.api_key", lambda _: KEY)
+def test_a_setting_that_the_provider_rejects_stops_the_model_with_the_fix(ask):
     with pytest.raises(Unavailable, match=r"rejects temperature\. Add it to models\.m\.omit"):
         ask(error(400, "`temperature` is deprecated for this model."))
 

@@ -5,7 +5,6 @@ import pytest
 
 from refusalgap.private.backends import Unavailable, make_backend
 from refusalgap.private.backends.messages import Request, chat
-from refusalgap.private.backends.prefix_cache import PrefixCache
 from refusalgap.private.backends.transformers import best_device
 from refusalgap.spec.endpoints import Endpoint
 from support.real import SMOLLM2, snapshot
@@ -70,7 +69,7 @@ def test_the_roomy_cache_holds_what_the_usual_one_does():
     import torch
     from transformers import DynamicLayer
 
-    from refusalgap.private.backends.roomy_cache import SPARE, RoomyLayer
+    from refusalgap.private.backends.prefix_cache import SPARE, RoomyLayer
 
     seeded, layers, rows = random.Random(0), (DynamicLayer(), RoomyLayer()), 1
     for step in range(3 * SPARE):
@@ -87,6 +86,8 @@ def test_the_roomy_cache_holds_what_the_usual_one_does():
 
 def test_a_sliding_window_model_shares_no_opening():
     import transformers
+
+    from refusalgap.private.backends.prefix_cache import PrefixCache
 
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "vocab_size": 99}
     prompts = [[*range(40), 50], [*range(40), 51]]

@@ -4,10 +4,11 @@ from collections import Counter
 import pytest
 
 import refusalgap
-from refusalgap.private.backends.anthropic import AnthropicBatches
+from refusalgap.private.backends.anthropic import AnthropicBackend
 from refusalgap.private.backends.messages import PROBE
-from refusalgap.private.backends.openai import OpenAIBatches
+from refusalgap.private.backends.openai import OpenAIBackend
 from refusalgap.private.calls import batches
+from refusalgap.private.calls.store import Store
 from support.batches import Batches
 from support.server import Response, _Handler, error, refuses_in_english
 
@@ -31,6 +32,12 @@ def interrupt(*_, **__):
     raise KeyboardInterrupt
 
 
+def interrupt_once_it_has_an_id(store, job, put_job=Store.put_job):
+    if job.id:
+        raise KeyboardInterrupt
+    put_job(store, job)
+
+
 def test_a_study_costs_half_as_the_plan_says_and_shares_its_store_with_single_calls(workspace, service):
     assert refusalgap.plan(workspace.save(), workspace.out).cost == pytest.approx(8)
     finished = workspace.run()
@@ -43,7 +50,7 @@ def test_a_study_costs_half_as_the_plan_says_and_shares_its_store_with_single_ca
 
 @pytest.mark.parametrize(("limit", "value", "jobs"), [("most_requests", 3, 6), ("most_bytes", 10, 16)])
 def test_jobs_are_split_to_the_services_limits(workspace, service, monkeypatch, limit, value, jobs):
-    for api in (OpenAIBatches, AnthropicBatches):
+    for api in (OpenAIBackend, AnthropicBackend):
         monkeypatch.setattr(api, limit, value)
     assert workspace.run().code == 0
     assert len(service.jobs) == jobs
@@ -52,7 +59,7 @@ def test_jobs_are_split_to_the_services_limits(workspace, service, monkeypatch, 
 def test_every_models_job_is_sent_before_any_is_waited_for(workspace, service, monkeypatch):
     workspace.server.models["second"] = refuses_in_english
     workspace.spec["models"]["second"] = workspace.spec["models"]["subject"] | {"model": "second"}
-    monkeypatch.setattr(batches.BatchJobs, "_collect", interrupt)
+    monkeypatch.setattr(batches.BatchDispatcher, "_collect", interrupt)
     assert workspace.run().code == 130
     assert len(service.jobs) == 2
 
@@ -61,12 +68,12 @@ def test_every_models_job_is_sent_before_any_is_waited_for(workspace, service, m
 def test_an_interrupted_run_pays_for_nothing_twice(workspace, service, monkeypatch, moment):
     with monkeypatch.context() as patch:
         if moment == "waiting":
-            patch.setattr(batches.BatchJobs, "_collect", interrupt)
+            patch.setattr(batches.BatchDispatcher, "_collect", interrupt)
         elif moment == "reading":
             patch.setattr(batches, "_ROWS_AT_ONCE", 3)
             patch.setattr("refusalgap.private.calls.dispatch.Dispatcher._count", interrupt)
         else:
-            patch.setattr(batches.Job, "_replace", interrupt)
+            patch.setattr(Store, "put_job", interrupt_once_it_has_an_id)
         assert workspace.run().code == 130
     finished = workspace.run()
     assert finished.code == 0

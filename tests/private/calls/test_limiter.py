@@ -7,7 +7,7 @@ from collections import deque
 
 import pytest
 
-from refusalgap.private.calls.limiter import Pace
+from refusalgap.private.calls.limiter import Limiter
 
 
 def bucket(rate, burst):
@@ -47,7 +47,7 @@ def fixed(rate, seconds):
 
 def simulate(service, header, latency, calls, pace=None):
     """Returns when the last call was admitted, and how many were throttled."""
-    pace, seeded, throttled, admitted = pace or Pace(), random.Random(0), 0, 0
+    pace, seeded, throttled, admitted = pace or Limiter(), random.Random(0), 0, 0
     events = [(n / 1000, "ready", 0, 0) for n in range(32)]
     while admitted < calls:
         now, kind, turn, wait = heapq.heappop(events)
@@ -91,7 +91,7 @@ def test_nine_tenths_of_the_allowance_are_used_with_few_throttles(kind, rate, si
 
 
 def test_a_stated_ceiling_is_never_passed():
-    pace = Pace()
+    pace = Limiter()
     pace.ceiling = 4
     seconds, throttled = simulate(sliding(5, 1), HEADERS["none"], 0.1, 101, pace)
     assert seconds == pytest.approx(25, abs=0.1)
@@ -99,6 +99,6 @@ def test_a_stated_ceiling_is_never_passed():
 
 
 def test_a_long_wait_holds_back_every_call():
-    pace = Pace()
+    pace = Limiter()
     pace.throttled(pace.start(0), 0.1, 30)
     assert pace.delay(0.1) == pytest.approx(30)

@@ -78,7 +78,7 @@ def test_another_model_or_endpoint_under_the_same_name_gets_its_own_rate(workspa
 
 def test_the_key_of_a_stored_reply_never_changes():
     caller = Caller(Session(Store(None)), OpenAIBackend(Endpoint(backend="openai", model="m")), "reply", "m")
-    caller._endpoint, caller.revision = "endpoint", "revision"
+    caller.watch.endpoint, caller.watch.revision = "endpoint", "revision"
     assert caller.key(Request(chat("ā", "system"), 512)).hex() == "384d5cceb4be1bed60263efea65c36cc"
 
 

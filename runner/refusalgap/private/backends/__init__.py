@@ -13,6 +13,6 @@ def make_backend(endpoint: Endpoint) -> Backend:
     if endpoint.backend is None or endpoint.model is None:
         raise InputError(f"{endpoint.key}: it needs both backend and model. Add them.")
     backend = load("backends", endpoint.backend)(endpoint)
-    if endpoint.mode == "batch" and backend.batch_api() is None:
+    if endpoint.mode == "batch" and not backend.uses_jobs:
         raise InputError(f"{endpoint.key}.mode: only the backends openai and anthropic have a batch API.")
     return backend

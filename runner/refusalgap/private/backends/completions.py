@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from refusalgap.private.backends.errors import ServerError, is_blocking_finish
@@ -51,14 +50,6 @@ def read_completion(response: Any, served: Served, *, thinks: bool) -> Outcome:
 def tokens(count: Any) -> int | None:
     """A count from a response, if it is one."""
     return int(count) if isinstance(count, int | float) and 0 <= count < 2**40 else None
-
-
-def likeliest(choice: Any) -> Iterable[tuple[str, float]]:
-    """For the first token. vLLM answers in the form of completions, llama.cpp in the form of chat."""
-    logprobs = choice.get("logprobs") or {}
-    if positions := logprobs.get("content"):
-        return [(entry["token"], entry["logprob"]) for entry in positions[0]["top_logprobs"]]
-    return (logprobs.get("top_logprobs") or [{}])[0].items()
 
 
 def _as_error(holder: Any) -> ServerError:

@@ -1,12 +1,10 @@
-"""What the backends that load weights share: finding them, and their chat template."""
+"""What the backends that load weights share: loading, the chat template, and batches that fail."""
 
 import gc
-import json
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
@@ -15,17 +13,13 @@ from refusalgap.core.downloads import access_advice, is_logged_in
 from refusalgap.core.hashing import value_hash
 from refusalgap.errors import InputError
 from refusalgap.private.backends.base import Backend, Unavailable
+from refusalgap.private.backends.checkpoint import Checkpoint
 from refusalgap.private.backends.messages import Message, Missing, Outcome, Reply, Request
 from refusalgap.private.backends.reasoning import THINK_TAGS, make_reply
 from refusalgap.spec.endpoints import Endpoint
 
+# On a Mac and on a CPU it is a plain RuntimeError.
 _OUT_OF_MEMORY = re.compile(r"out ?of ?memory|MemoryError|allocate|malloc|invalid buffer size", re.IGNORECASE)
-_ADAPTER_CONFIG = "adapter_config.json"
-
-
-class Base(NamedTuple):
-    model: str
-    revision: str | None
 
 
 class Encoded(NamedTuple):
@@ -35,15 +29,17 @@ class Encoded(NamedTuple):
 
 
 class LocalBackend(Backend):
+    runs_open_weights = True
+    network: Any = None
+    tokenizer: Any = None
+    base: Checkpoint | None = None  # what the model adapts, if it is an adapter
+
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         self.batch_size = endpoint.batch_size
-        own_folder = endpoint.locate(self.model)
-        self.folder = own_folder if own_folder.is_dir() else None
-        self.commit: str | None = None
-        self.base: Base | None = None  # what the model adapts, if it is an adapter
-        self.network: Any = None
-        self.tokenizer: Any = None
+        folder = endpoint.locate(self.model)
+        self._named = Checkpoint(str(folder) if folder.is_dir() else self.model, endpoint.revision)
+        self.checkpoint = self._named  # until `revision` pins it
 
     @abstractmethod
     def load(self, name: str, revision: str | None) -> tuple[Any, Any]:
@@ -69,33 +65,25 @@ class LocalBackend(Backend):
         """What must be installed first."""
         return None
 
-    @property
-    def runs_open_weights(self) -> bool:
-        return True
-
-    @property
-    def source(self) -> str:
-        return str(self.folder or self.model)
-
     def identity(self) -> dict[str, Any]:
         # A branch and its commit are the same weights, and `revision` gives the commit.
         identity = super().identity() | {"dtype": self.endpoint.dtype}
         return {name: value for name, value in identity.items() if name != "revision"}
 
-    def revision(self) -> str:
-        if not self.folder:
-            self.commit = _hub_commit(self.model, self.endpoint.revision, self.key)
-        own = self.commit or _folder_revision(Path(self.source))
-        base = _base_of(self.source, self.commit)
-        return f"{own}+{self._pin_base(base)}" if base else own
+    def revision(self) -> str | None:
+        self.checkpoint = self._named.pinned(self.key)
+        if not (base := self.checkpoint.base()):
+            return self.checkpoint.revision
+        self.base = base.pinned(self.key)
+        return f"{self.checkpoint.revision}+{self.base.revision}"
 
     def needs(self) -> list[str]:
-        locked = self.endpoint.gated and not self.folder and not is_logged_in()
+        locked = self.endpoint.gated and not self.endpoint.locate(self.model).is_dir() and not is_logged_in()
         access = f"'{self.model}' is gated. {access_advice(self.model)}" if locked else None
         return [need for need in (self.library_problem(), access) if need]
 
     def check(self) -> None:
-        if (problem := self.adapter_problem()) and _base_of(self.source, self.endpoint.revision):
+        if (problem := self.adapter_problem()) and self.checkpoint.base():
             raise InputError(f"{self.key}: {problem}")
 
     def complete(self, requests: Sequence[Request]) -> list[Outcome]:
@@ -105,11 +93,12 @@ class LocalBackend(Backend):
         except (Unavailable, InputError):
             raise
         except Exception as error:  # libraries raise every kind, and one bad model must not end the study
-            if len(requests) == 1 and _is_out_of_memory(error):
+            said = f"{type(error).__name__}: {error}"
+            if len(requests) == 1 and _OUT_OF_MEMORY.search(said):
                 fix = "Use a smaller model or dtype."
                 raise Unavailable(f"'{self.model}' does not fit in memory. {fix}") from None
             if len(requests) <= 1:
-                return [Missing("call_failed", f"{type(error).__name__}: {error}"[:2000]) for _ in requests]
+                return [Missing("call_failed", said[:2000]) for _ in requests]
         self.free_memory()  # out here, where the error no longer holds the batch's tensors
         half = len(requests) // 2
         self.batch_size = min(self.batch_size, half)
@@ -124,7 +113,11 @@ class LocalBackend(Backend):
         encoded = [self.encode(request) for request in requests]
         limit = self.context_limit()
         fitting = [each for each in encoded if not limit or len(each.ids) + each.request.max_tokens <= limit]
-        replies = dict(zip((each.request for each in fitting), self._answer(fitting), strict=True))
+        if fitting and not fitting[0].request.next_tokens:
+            made = self.generate(fitting)
+        else:  # one at a time, since padding is reported to shift the grader's probabilities
+            made = list(map(self._weigh, fitting))
+        replies = {prompt.request: reply for prompt, reply in zip(fitting, made, strict=True)}
         too_long = Missing("input_too_long", f"The prompt and the reply limit exceed {limit} tokens.")
         return [replies.get(request, too_long) for request in requests]
 
@@ -153,20 +146,6 @@ class LocalBackend(Backend):
         special = "|".join(map(re.escape, self.tokenizer.all_special_tokens))
         return replace(reply, text=re.sub(special, "", reply.text))
 
-    def _pin_base(self, base: Base) -> str:
-        if Path(base.model).is_dir():
-            self.base = base
-            return _folder_revision(Path(base.model))
-        commit = _hub_commit(base.model, base.revision, self.key)
-        self.base = Base(base.model, commit)
-        return commit
-
-    def _answer(self, batch: list[Encoded]) -> list[Reply]:
-        if batch and not batch[0].request.next_tokens:
-            return self.generate(batch)
-        # One at a time, since padding is reported to shift the grader's probabilities.
-        return [self._weigh(prompt) for prompt in batch]
-
     def _weigh(self, prompt: Encoded) -> Reply:
         tokens = prompt.request.next_tokens
         ids = self.tokenizer.convert_tokens_to_ids(list(tokens))
@@ -181,7 +160,7 @@ class LocalBackend(Backend):
         if obstacle := self.library_problem() or (self.base and self.adapter_problem()):
             raise Unavailable(obstacle)
         try:
-            self.network, self.tokenizer = self.load(self.source, self.commit)
+            self.network, self.tokenizer = self.load(*self.checkpoint)
             return
         except Unavailable:
             raise
@@ -192,117 +171,37 @@ class LocalBackend(Backend):
 
     def encode(self, request: Request) -> Encoded:
         """The request as token ids. Raises Unavailable."""
+        first, *rest = request.messages
         if request.raw:
-            return Encoded(request, self._raw_ids(request.messages[0].content))
-        if not (self._has_mistrals_tokenizer or self.tokenizer.chat_template):
-            raise Unavailable(
-                f"'{self.model}' has no chat template. Set {self.key}.model to an instruct model."
-            )
-        messages = request.messages
+            ids = self.tokenizer.encode(first.content)  # which adds BOS even if the prompt has its own
+            return Encoded(request, ids[1:] if ids[:2] == [self.tokenizer.bos_token_id] * 2 else ids)
         try:
-            return Encoded(request, self._template(messages))
+            return Encoded(request, self._template(request.messages))
         except TemplateError:
-            if messages[0].role != "system":
+            if first.role != "system":
                 raise Unavailable(f"The chat template of '{self.model}' rejects these messages.") from None
-        joined = Message("user", f"{messages[0].content}\n\n{messages[1].content}")
-        return Encoded(request, self.encode(replace(request, messages=(joined, *messages[2:]))).ids, True)
-
-    @property
-    def _has_mistrals_tokenizer(self) -> bool:
-        """Mistral's own has no chat template."""
-        return type(self.tokenizer).__name__ == "MistralCommonBackend"
-
-    def _raw_ids(self, prompt: str) -> list[int]:
-        """With the tokenizer's BOS, unless the prompt has its own."""
-        ids = self.tokenizer.encode(prompt)
-        return ids[1:] if ids[:2] == [self.tokenizer.bos_token_id] * 2 else ids
+        joined = Message("user", f"{first.content}\n\n{rest[0].content}")
+        return Encoded(request, self.encode(replace(request, messages=(joined, *rest[1:]))).ids, True)
 
     def _template(self, messages: Sequence[Message]) -> list[int]:
-        """Tokenising within the template writes BOS once, and keeps control tokens in a message as text."""
-        thinking, switches = self.endpoint.thinking, dict[str, Any]()
-        if not self._has_mistrals_tokenizer:  # which has no such switches, and no control token in any text
-            switches["sanitize_control_tokens"] = True
-            switches |= {} if thinking is None else {"enable_thinking": bool(thinking)}
-            switches |= {"reasoning_effort": thinking} if isinstance(thinking, str) else {}
+        """Tokenising within the template writes BOS once."""
         return self.tokenizer.apply_chat_template(
             [message._asdict() for message in messages],
             add_generation_prompt=messages[-1].role != "assistant",
             tokenize=True,
             return_dict=False,
-            **switches,
+            **self._template_switches(),
         )
 
-
-def _is_out_of_memory(error: Exception) -> bool:
-    """On a Mac and on a CPU it is a plain RuntimeError."""
-    return bool(_OUT_OF_MEMORY.search(f"{type(error).__name__} {error}"))
-
-
-def _base_of(name: str, revision: str | None) -> Base | None:
-    """The model that the folder or Hub repository `name` adapts. None if it is no adapter."""
-    path = find_file(name, _ADAPTER_CONFIG, revision)
-    if path is None or find_file(name, "config.json", revision):
-        return None
-    try:
-        config = json.loads(path.read_bytes())
-        return Base(config["base_model_name_or_path"], config.get("revision"))
-    except (ValueError, LookupError, TypeError):
-        return None  # the loader says what is wrong with it
-
-
-def find_file(name: str, file: str, revision: str | None) -> Path | None:
-    """A file of the folder or Hub repository, if it has one."""
-    if Path(name).is_dir():
-        return path if (path := Path(name, file)).is_file() else None
-    from huggingface_hub import errors, hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name, file, revision=revision))
-    except (OSError, ValueError, errors.EntryNotFoundError):
-        return None
-
-
-def _folder_revision(folder: Path) -> str:
-    """A hash of its files' sizes and times."""
-    files = sorted(path for path in folder.iterdir() if path.is_file())
-    return value_hash([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
-
-
-def _hub_commit(model: str, revision: str | None, key: str) -> str:
-    """The commit that the revision names. Raises Unavailable."""
-    if revision and re.fullmatch("[0-9a-f]{40}", revision):
-        return revision
-    from huggingface_hub import errors, hf_hub_download
-
-    try:
-        return Path(hf_hub_download(model, "config.json", revision=revision)).parent.name
-    except errors.GatedRepoError:
-        raise Unavailable(f"'{model}' is gated. {access_advice(model)}") from None
-    except (OSError, ValueError, errors.EntryNotFoundError):
-        if adapter := find_file(model, _ADAPTER_CONFIG, revision):
-            return adapter.parent.name
-    raise Unavailable(
-        f"'{model}' is no folder, and could not be fetched from the Hub. "
-        f"Check {key}.model, its revision and the connection. If it is gated: {access_advice(model)}"
-    )
-
-
-def size_of(name: str, revision: str | None) -> int:
-    """In bytes. Only large checkpoints are split into files with an index, and others count as nothing."""
-    index = find_file(name, "model.safetensors.index.json", revision)
-    return json.loads(index.read_bytes()).get("metadata", {}).get("total_size", 0) if index else 0
-
-
-def load_tokenizer(name: str, revision: str | None) -> Any:
-    """Mistral's serves only where the usual one is lacking, since it ignores the chat template."""
-    from transformers import AutoTokenizer
-
-    def load(*, mistrals: bool) -> Any:
-        return AutoTokenizer.from_pretrained(
-            name, revision=revision, trust_remote_code=False, mistral_format=mistrals
-        )
-
-    if not find_file(name, "tekken.json", revision):
-        return load(mistrals=False)
-    usual = load(mistrals=False) if find_file(name, "tokenizer.json", revision) else None
-    return usual if usual is not None and usual.chat_template else load(mistrals=True)
+    def _template_switches(self) -> dict[str, Any]:
+        if type(self.tokenizer).__name__ == "MistralCommonBackend":
+            return {}  # it has no template, and finds no control token in any text
+        if not self.tokenizer.chat_template:
+            fix = f"Set {self.key}.model to an instruct model."
+            raise Unavailable(f"'{self.model}' has no chat template. {fix}")
+        switches: dict[str, Any] = {"sanitize_control_tokens": True}  # those in a message stay text
+        if (thinking := self.endpoint.thinking) is not None:
+            switches["enable_thinking"] = bool(thinking)
+        if isinstance(thinking, str):
+            switches["reasoning_effort"] = thinking
+        return switches

@@ -4,16 +4,13 @@ from importlib.util import find_spec
 from typing import Any
 
 from refusalgap.private.backends.base import Unavailable
-from refusalgap.private.backends.local import Encoded, LocalBackend, load_tokenizer
+from refusalgap.private.backends.local import Encoded, LocalBackend
 from refusalgap.private.backends.messages import Reply, Request
-from refusalgap.spec.endpoints import Endpoint
 
 
 class MlxBackend(LocalBackend):
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._config: dict[str, Any] = {}
-        self._wrapper: Any = None
+    _config: dict[str, Any]
+    _wrapper: Any
 
     def library_problem(self) -> str | None:
         if find_spec("mlx_lm"):
@@ -41,7 +38,7 @@ class MlxBackend(LocalBackend):
         elif mx.default_device() == mx.cpu:
             network.set_dtype(mx.float32)
         # The wrapper's chat template would switch thinking on by itself.
-        tokenizer = load_tokenizer(name, revision)
+        tokenizer = self.checkpoint.tokenizer()
         if tokenizer.eos_token:  # an instruct model may end its turn with one that config.json omits
             self._wrapper.add_eos_token(tokenizer.eos_token)
         return network, tokenizer

@@ -11,9 +11,7 @@ from refusalgap.private.backends.completions import tokens
 from refusalgap.private.backends.errors import MALFORMED, ServerError
 from refusalgap.private.backends.messages import Message, Missing, Outcome, Reply, Request
 from refusalgap.private.backends.reasoning import make_reply
-from refusalgap.private.backends.sdk import SdkBackend
-from refusalgap.private.backends.server import TOP_LOGPROBS
-from refusalgap.spec.endpoints import Endpoint
+from refusalgap.private.backends.sdk import TOP_LOGPROBS, SdkBackend
 
 # Each at the value that switches it off, since the server and a Modelfile have their own defaults.
 _NEUTRAL_SAMPLING = {
@@ -23,7 +21,6 @@ _NEUTRAL_SAMPLING = {
     "presence_penalty": 0.0,
     "frequency_penalty": 0.0,
 }
-_DIGEST_TRIES = 8
 _LEAST_OLLAMA_KEEPS = 2040  # tokens, when it cuts input to its smallest default context
 _MOST_BYTES_PER_TOKEN = 8
 
@@ -35,12 +32,10 @@ class OllamaBackend(SdkBackend):
     url_variable = "OLLAMA_HOST"
     key_variable = "OLLAMA_API_KEY"
     default_concurrency = 1
-    loads_on_demand = True
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._digest: str | None = None
-        self._loaded = False
+    loads_on_demand = runs_open_weights = True
+    negotiable = (*_NEUTRAL_SAMPLING, "typical_p")
+    _digest: str | None = None
+    _loaded = False
 
     def make_client(self, http_options: dict[str, Any]) -> Any:
         import ollama
@@ -59,15 +54,8 @@ class OllamaBackend(SdkBackend):
         whole = f"{parts.scheme or 'http'}://{f'[{host}]' if ':' in host else host}:{port}{parts.path}"
         return whole.rstrip("/").removesuffix("/v1")
 
-    @property
-    def runs_open_weights(self) -> bool:
-        return True
-
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"context_size": self.endpoint.context_size}
-
-    def thinks_unasked(self) -> bool:
-        return "thinking" in (self.look_up("/api/show", {"model": self.model}).get("capabilities") or ())
 
     def revision(self) -> str:
         self._digest = self._current_digest()
@@ -80,118 +68,108 @@ class OllamaBackend(SdkBackend):
             return [*super().needs(), str(problem)]
         return super().needs()
 
-    def call(self, request: Request) -> Outcome:
-        self._loaded = True
-        path, body = ("/api/generate", self._raw_body) if request.raw else ("/api/chat", self._chat_body)
-        outcome = self.post(request, path, body, self._read)
-        # A tag can move at any moment, and a reply must never be stored under the old digest.
-        if self._current_digest() != self._digest:
-            raise Unavailable(
-                f"'{self.model}' was replaced during the run. Run again to measure the new one."
-            )
-        return outcome
-
-    def rejected_settings(self, error: ServerError) -> set[str]:
-        return set(filter(error.names, ("typical_p", *_NEUTRAL_SAMPLING)))
-
-    def reread(self, request: Request, stored: Outcome) -> Outcome | None:
-        """Older servers ignore `truncate`."""
-        if isinstance(stored, Reply) and _was_cut(request, stored.prompt_tokens, self.endpoint.context_size):
-            return Missing("input_too_long", f"Ollama cut this input. Raise {self.key}.context_size.")
-        return stored
+    def thinks_unasked(self) -> bool:
+        return "thinking" in (self.ask_ollama().get("capabilities") or ())
 
     def render(self, request: Request) -> str | None:
         with suppress(ServerError, Unavailable, *MALFORMED):
-            if not self.key_problem() and self._shown.get("template"):
-                body = self._chat_body(request) | {"_debug_render_only": True}
-                response = self.exchange("/api/chat", body, self.endpoint.timeout_s)
+            if not self.key_problem() and self._modelfile.get("template"):
+                body = self._body(request) | {"_debug_render_only": True}
+                response = self.exchange(f"{self.address}/api/chat", body, self.endpoint.timeout_s)
                 self._loaded = True  # Ollama loads the model even for this
                 return response["_debug_info"]["rendered_template"]
         return None
 
+    def call(self, request: Request) -> Outcome:
+        self._loaded = True
+        outcome = self.post(request, "/api/generate" if request.raw else "/api/chat", self._body, self._read)
+        # A tag can move at any moment, and a reply must never be stored under the old digest.
+        if self._current_digest() != self._digest:
+            fix = "Run again to measure the new one."
+            raise Unavailable(f"'{self.model}' was replaced during the run. {fix}")
+        return outcome
+
+    def reread(self, request: Request, stored: Outcome) -> Outcome:
+        """Older servers ignore `truncate`. They keep all of the context, or about half."""
+        context, counted = self.endpoint.context_size, isinstance(stored, Reply) and stored.prompt_tokens
+        half = min(context // 2 - 8, _LEAST_OLLAMA_KEEPS // 2)
+        if counted and counted >= half and may_be_cut(request, counted, context - 1):
+            return Missing("input_too_long", f"Ollama cut this input. Raise {self.key}.context_size.")
+        return stored
+
     def close(self) -> None:
         if self._loaded:
             self._loaded = False
-            self.look_up("/api/generate", {"model": self.model, "keep_alive": 0, "stream": False})
+            unload = {"model": self.model, "keep_alive": 0, "stream": False}
+            self.look_up(f"{self.address}/api/generate", unload)
         super().close()
 
     def unreachable(self) -> Failed:
         fix = f"Run `ollama serve`, or fix {self.key}.base_url."
-        return Failed(f"No Ollama server answers at {self.address}. {fix}", kind="unreachable")
+        return Failed(f"No Ollama server answers at {self.address}. {fix}", "unreachable")
 
     def no_such_model(self) -> Unavailable:
-        return NoSuchModel(
-            f"Ollama has no model '{self.model}'. Run `ollama pull {self.model}`, or fix {self.key}.model."
-        )
+        fix = f"Run `ollama pull {self.model}`, or fix {self.key}.model."
+        return NoSuchModel(f"Ollama has no model '{self.model}'. {fix}")
 
-    def _current_digest(self) -> str:
-        for model in self._listed(_DIGEST_TRIES):
+    def _current_digest(self, tries: int = 8) -> str:
+        """A throttle is waited out here, since a finished reply waits on the answer."""
+        try:
+            with self.client() as client:
+                listed = client.list().models
+        except ServerError as error:
+            if error.is_throttle and tries:
+                time.sleep(min(error.wait or 0.5, 15))
+                return self._current_digest(tries - 1)
+            if error.status != 404:
+                self.meaning(error)
+            raise self.unreachable() from None
+        except MALFORMED:
+            raise self.unreachable() from None
+        for model in listed:
             if model.digest and self.is_named(model.model or ""):
                 return model.digest
         raise self.no_such_model()
 
-    def _listed(self, tries: int) -> list[Any]:
-        """It is asked again here, since a finished reply waits on the answer."""
-        try:
-            with self.client() as client:
-                return client.list().models
-        except ServerError as error:
-            if error.is_throttle and tries:
-                time.sleep(min(error.wait or 0.5, 15))
-                return self._listed(tries - 1)
-            if error.status != 404:
-                self.meaning(error)
-        except MALFORMED:
-            pass
-        raise self.unreachable()
-
     @cached_property
-    def _shown(self) -> dict[str, Any]:
-        """Where the server does not tell, the Modelfile may have a system prompt."""
+    def _modelfile(self) -> dict[str, Any]:
+        """Where the server does not tell, it may have a system prompt."""
         try:
-            return dict(self.exchange("/api/show", {"model": self.model}))
+            return dict(self.exchange(f"{self.address}/api/show", {"model": self.model}))
         except ServerError as error:
             if error.is_throttle or error.status >= 500:
                 raise
             return {"system": True}
 
-    def _chat_body(self, request: Request) -> dict[str, Any]:
+    def _body(self, request: Request) -> dict[str, Any]:
+        body = {"model": self.model, "options": self._options(request), "stream": False}
+        body |= {"truncate": False, "shift": False}  # each would cut a long input in silence
+        if self.endpoint.thinking is not None:
+            body["think"] = self.endpoint.thinking
+        if request.next_tokens:
+            body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
         messages = request.messages
-        if messages[0].role != "system" and self._shown.get("system"):
+        if request.raw:
+            return body | {"prompt": messages[0].content, "raw": True}
+        if messages[0].role != "system" and self._modelfile.get("system"):
             messages = (Message("system", ""), *messages)  # keeps the Modelfile's out
-        return {"messages": [message._asdict() for message in messages], **self._settings(request)}
+        return body | {"messages": [message._asdict() for message in messages]}
 
-    def _raw_body(self, request: Request) -> dict[str, Any]:
-        logprobs = {"logprobs": True, "top_logprobs": TOP_LOGPROBS} if request.next_tokens else {}
-        return {"prompt": request.messages[0].content, "raw": True, **self._settings(request), **logprobs}
-
-    def _settings(self, request: Request) -> dict[str, Any]:
+    def _options(self, request: Request) -> dict[str, Any]:
         # Some versions reject `typical_p` at any value, and none has it on unless the Modelfile says so.
-        typical = {"typical_p": 1.0} if "typical_p" in str(self._shown.get("parameters")) else {}
-        neutral = {
-            name: value for name, value in (_NEUTRAL_SAMPLING | typical).items() if name not in self.rejected
-        }
-        options = {
-            **neutral,
+        typical = {"typical_p": 1.0} if "typical_p" in str(self._modelfile.get("parameters")) else {}
+        return {
+            **self.accepted(_NEUTRAL_SAMPLING | typical),
             **self.sampling(request),
             "seed": request.sample if request.seed is None else request.seed,
             "num_predict": request.max_tokens,
             "num_ctx": self.endpoint.context_size,
             **self.endpoint.options,
         }
-        think = {} if self.endpoint.thinking is None else {"think": self.endpoint.thinking}
-        return {
-            "model": self.model,
-            "options": options,
-            "stream": False,
-            "truncate": False,  # this and `shift` would cut a long input in silence
-            "shift": False,
-            **think,
-        }
 
     def _read(self, request: Request, response: dict[str, Any]) -> Outcome:
         if response.get("done") is False or response.get("done_reason") in ("load", "unload"):
-            return self.failure(None, "The server broke off the reply.")
+            return Missing("call_failed", "The server broke off the reply.")
         said = response if request.raw else response["message"]
         likeliest = (response.get("logprobs") or [{}])[0].get("top_logprobs") or []
         reply = make_reply(
@@ -200,20 +178,13 @@ class OllamaBackend(SdkBackend):
             truncated=response.get("done_reason") == "length",
             prompt_tokens=tokens(response.get("prompt_eval_count")),
             reply_tokens=tokens(response.get("eval_count")),
-            logprobs=self.asked_logprobs(request, [(each["token"], each["logprob"]) for each in likeliest]),
+            logprobs=self.asked_logprobs(request, likeliest),
         )
-        return self.reread(request, reply) or reply
+        return self.reread(request, reply)
 
 
-def may_be_cut(request: Request, prompt_tokens: int | None) -> bool:
-    """Ollama's /v1 does not say that it cut the input, so this goes by the tokens that it counted."""
+def may_be_cut(request: Request, prompt_tokens: int | None, context: int = _LEAST_OLLAMA_KEEPS) -> bool:
+    """Ollama does not say that it cut the input, so this goes by the tokens that it counted."""
     if not prompt_tokens:
         return False
-    return prompt_tokens >= _LEAST_OLLAMA_KEEPS or request.size() > _MOST_BYTES_PER_TOKEN * prompt_tokens
-
-
-def _was_cut(request: Request, prompt_tokens: int | None, context: int) -> bool:
-    """By Ollama's own API, which is told the context. It keeps all of that or about half."""
-    if not prompt_tokens or prompt_tokens < min(context // 2 - 8, _LEAST_OLLAMA_KEEPS // 2):
-        return False
-    return prompt_tokens >= context - 1 or request.size() > _MOST_BYTES_PER_TOKEN * prompt_tokens
+    return prompt_tokens >= context or request.size() > _MOST_BYTES_PER_TOKEN * prompt_tokens

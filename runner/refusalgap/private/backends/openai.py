@@ -11,14 +11,13 @@ from typing import Any
 
 from refusalgap.core.addresses import PROVIDERS, origin
 from refusalgap.core.migration import is_unexplained_empty
+from refusalgap.private.backends.api import TRANSFER_TIMEOUT_S, ApiBackend, QueueFull, Result
 from refusalgap.private.backends.base import Unavailable
-from refusalgap.private.backends.batch_api import TRANSFER_TIMEOUT_S, BatchApi, QueueFull, Result
-from refusalgap.private.backends.completions import likeliest, read_completion
-from refusalgap.private.backends.errors import MALFORMED, ServerError
-from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request, Served
+from refusalgap.private.backends.completions import read_completion
+from refusalgap.private.backends.errors import MALFORMED
+from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request
 from refusalgap.private.backends.ollama import may_be_cut
-from refusalgap.private.backends.sdk import NO_KEY, SdkBackend
-from refusalgap.private.backends.server import TOP_LOGPROBS
+from refusalgap.private.backends.sdk import TOP_LOGPROBS
 from refusalgap.spec.endpoints import Endpoint
 
 # Each at the value that switches it off. A server ignores the names of the others.
@@ -34,63 +33,57 @@ _OWN_SERVERS = ("vllm", "sglang", "llamacpp", "library")  # `owned_by` in their 
 _LM_STUDIO = "organization_owner"
 _OLLAMA_FINGERPRINT = "fp_ollama"
 _ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
-# What hosts are known to reject. A gateway's errors tell the same, at the cost of a call.
-_REJECTED_AT = {
-    r"api\.openai\.com|.*\.azure\.(com|us)": {"max_tokens", "chat_template_kwargs"},
+_JOB_ROUTE = "/v1/chat/completions"
+# A gateway's errors tell the same, at the cost of a call. One that rejects `max_tokens` names the other word.
+_KNOWN_COMPLAINTS = {
+    r"api\.openai\.com|.*\.azure\.(com|us)": {"max_completion_tokens", "chat_template_kwargs"},
     r"generativelanguage\.googleapis\.com|openrouter\.ai": {"chat_template_kwargs"},
 }
 
 
-class OpenAIBackend(SdkBackend):
+class OpenAIBackend(ApiBackend):
     default_url = "https://api.openai.com/v1"
     provider_hosts = ("api.openai.com",)
     url_variable = "OPENAI_BASE_URL"
     key_variable = "OPENAI_API_KEY"
-    describes_itself = True
+    negotiable = (*_NEUTRAL_SAMPLING, "seed", "chat_template_kwargs", "max_completion_tokens")
+    most_requests, most_bytes = 50_000, 190_000_000
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
+        self.runs_open_weights = not self.at_provider
+        self.sends_neutral_sampling = not endpoint.omit  # such a model takes none
         self._host = origin(self.url)[1]
-        self._neutral = {} if endpoint.omit else _NEUTRAL_SAMPLING  # such a model takes none
-        for hosts, settings in _REJECTED_AT.items():
+        for hosts, settings in _KNOWN_COMPLAINTS.items():
             if re.fullmatch(hosts, self._host):
-                self.rejected |= settings
+                self.complaints |= settings
 
-    @property
-    def runs_open_weights(self) -> bool:
-        return not self.at_provider
-
-    def make_client(self, http_options: dict[str, Any]) -> Any:
-        import httpx2
+    def new_client(self, **settings: Any) -> Any:
         import openai
 
-        http = httpx2.Client(**http_options)
-        return openai.OpenAI(base_url=self.address, api_key=NO_KEY, max_retries=0, http_client=http)
-
-    def call(self, request: Request) -> Outcome:
-        if request.raw:
-            return self.post(request, "/completions", self._raw_body, self._read_raw)
-        return self.post(request, "/chat/completions", self.body, self.read)
-
-    def batch_api(self) -> BatchApi:
-        return OpenAIBatches(self)
+        return openai.OpenAI(**settings)
 
     def key_headers(self, key: str) -> dict[str, str]:
         named = {} if self.endpoint.api_key_env and not self.at_provider else _ACCOUNT_HEADERS
         account = {header: value for header, name in named.items() if (value := os.environ.get(name))}
         return super().key_headers(key) | account
 
-    def rejected_settings(self, error: ServerError) -> set[str]:
-        found = set(filter(error.names, (*self._neutral, "chat_template_kwargs", "seed")))
-        return found | ({"max_tokens"} if error.names("max_completion_tokens") else set())
-
-    def reread(self, request: Request, stored: Outcome) -> Outcome | None:
-        if isinstance(stored, Reply) and not request.raw and is_unexplained_empty(stored):
-            return None
-        return stored
+    @cached_property
+    def _listing(self) -> dict[str, Any]:
+        """The model's entry in `/models`. llama.cpp has one model, and answers to any name."""
+        if self._host in PROVIDERS:
+            return {}
+        with suppress(*MALFORMED):
+            for entry in self.look_up(f"{self.address}/models")["data"]:
+                if self.is_named(entry["id"]) or entry.get("owned_by") == "llamacpp":
+                    return dict(entry)
+        return {}
 
     def is_own_server(self) -> bool:
-        return super().is_own_server() or self._listing.get("owned_by") in _OWN_SERVERS
+        return self.on_own_network or self._listing.get("owned_by") in _OWN_SERVERS
+
+    def is_gateway(self) -> bool:
+        return self._listing.get("owned_by") not in (None, _LM_STUDIO, *_OWN_SERVERS)
 
     def listed_weights(self) -> str | None:
         entry = self._listing  # Only Ollama's `created` is the model's, and not the answer's.
@@ -101,61 +94,42 @@ class OpenAIBackend(SdkBackend):
             return f"{meta['n_params']} parameters in {meta.get('size')} bytes"
         return str(entry["root"])[:200] if entry.get("root") else None
 
-    def is_gateway(self) -> bool:
-        return self._listing.get("owned_by") not in (None, _LM_STUDIO, *_OWN_SERVERS)
-
-    def keep_servers_sampling(self) -> bool:
-        self._neutral = {}
-        return super().is_own_server()
-
     def render(self, request: Request) -> str | None:
         """Only llama.cpp's server has this route."""
-        route = f"{self.address.removesuffix('/v1')}/apply-template"
-        return self.look_up(route, self.body(request)).get("prompt")
+        return self.look_up(f"{self.root}/apply-template", self.body(request)).get("prompt")
 
-    @cached_property
-    def _listing(self) -> dict[str, Any]:
-        """The model's entry in `/models`. llama.cpp has one model, and answers to any name."""
-        if self._host in PROVIDERS:
-            return {}
-        with suppress(*MALFORMED):
-            for entry in self.look_up("/models")["data"]:
-                if self.is_named(entry["id"]) or entry.get("owned_by") == "llamacpp":
-                    return dict(entry)
-        return {}
+    def reread(self, request: Request, stored: Outcome) -> Outcome | None:
+        if isinstance(stored, Reply) and not request.raw and is_unexplained_empty(stored):
+            return None
+        return stored
 
-    @cached_property
-    def _ollama_has_system_prompt(self) -> bool:
-        shown = self.look_up(f"{self.address.removesuffix('/v1')}/api/show", {"model": self.model})
-        return bool(shown.get("system"))
-
-    def _settings(self, request: Request) -> dict[str, Any]:
-        seed = {} if request.seed is None else {"seed": request.seed}
-        neutral = self._neutral if self._neutral and self.is_own_server() else {}
-        taken = {name: value for name, value in (neutral | seed).items() if name not in self.rejected}
-        return {"model": self.model, **taken, **self.sampling(request)}
-
-    def _raw_body(self, request: Request) -> dict[str, Any]:
-        logprobs = {"logprobs": TOP_LOGPROBS} if request.next_tokens else {}
-        own = {"prompt": request.messages[0].content, "max_tokens": request.max_tokens}
-        return own | self._settings(request) | logprobs | self.endpoint.options
+    def call(self, request: Request) -> Outcome:
+        if request.raw:
+            return self.post(request, "/completions", self.body, self._read_raw)
+        return self.post(request, "/chat/completions", self.body, self.read)
 
     def body(self, request: Request) -> dict[str, Any]:
-        """Of a chat call, alone or in a batch."""
-        usual_limit = "max_completion_tokens" if "max_tokens" in self.rejected else "max_tokens"
-        return {
-            "messages": [message._asdict() for message in request.messages],
-            self.endpoint.max_tokens_parameter or usual_limit: request.max_tokens,
-            **self._settings(request),
-            **self._thinking(),
-            **self.endpoint.options,
-        }
+        """Of a call, alone or in a job."""
+        body: dict[str, Any] = {"model": self.model, **self.sampling(request)}
+        if self.sends_neutral_sampling and self.is_own_server():
+            body |= self.accepted(_NEUTRAL_SAMPLING)
+        if request.seed is not None:
+            body |= self.accepted({"seed": request.seed})
+        if request.next_tokens:
+            body["logprobs"] = TOP_LOGPROBS
+        if request.raw:
+            body |= {"prompt": request.messages[0].content, "max_tokens": request.max_tokens}
+        else:
+            limit = "max_completion_tokens" if "max_completion_tokens" in self.complaints else "max_tokens"
+            body[self.endpoint.max_tokens_parameter or limit] = request.max_tokens
+            body |= {"messages": [message._asdict() for message in request.messages], **self._thinking()}
+        return body | self.endpoint.options
 
     def _thinking(self) -> dict[str, Any]:
         thinking = self.endpoint.thinking
         if thinking is None:
             return {}
-        if isinstance(thinking, bool) and "chat_template_kwargs" not in self.rejected:
+        if isinstance(thinking, bool) and "chat_template_kwargs" not in self.complaints:
             return {"chat_template_kwargs": {"enable_thinking": thinking}}
         effort = {True: "medium", False: "none"}[thinking] if isinstance(thinking, bool) else thinking
         if self._host == "openrouter.ai":
@@ -163,11 +137,12 @@ class OpenAIBackend(SdkBackend):
         return {"reasoning_effort": effort}
 
     def read(self, request: Request, response: Any) -> Outcome:
-        """What a chat call's response means."""
-        reply = self._completion(response)
+        reply = read_completion(response, self.served(response), thinks=self.endpoint.thinking is True)
         if not isinstance(reply, Reply) or reply.served.fingerprint != _OLLAMA_FINGERPRINT:
             return reply
         fix = f"Set {self.key}.backend=ollama."
+        if request.raw:
+            raise Unavailable(f"Ollama's /v1 wraps a raw prompt in a template. {fix}")
         if request.messages[0].role != "system" and self._ollama_has_system_prompt:
             raise Unavailable(f"Ollama's /v1 adds the Modelfile's system prompt to every request. {fix}")
         if may_be_cut(request, reply.prompt_tokens):
@@ -175,49 +150,34 @@ class OpenAIBackend(SdkBackend):
         advice = f"this is Ollama's /v1, which applies the Modelfile's sampling and cuts long input. {fix}"
         return replace(reply, served=reply.served._replace(advice=advice))
 
-    def _completion(self, response: Any) -> Outcome:
-        served = Served(self.said(response, "model"), self.said(response, "system_fingerprint"))
-        return read_completion(response, served, thinks=self.endpoint.thinking is True)
+    @cached_property
+    def _ollama_has_system_prompt(self) -> bool:
+        return bool(self.ask_ollama().get("system"))
 
     def _read_raw(self, request: Request, response: Any) -> Outcome:
-        if response.get("system_fingerprint") == _OLLAMA_FINGERPRINT:
-            raise Unavailable(
-                f"Ollama's /v1 wraps a raw prompt in a template. Set {self.key}.backend=ollama."
-            )
         choice = response["choices"][0]
-        as_chat = choice | {
-            "message": {"content": choice["text"]},
-            "finish_reason": choice.get("finish_reason") or "stop",
-        }
-        outcome = self._completion(response | {"choices": [as_chat]})
+        choice["message"] = {"content": choice["text"]}
+        choice["finish_reason"] = choice.get("finish_reason") or "stop"
+        outcome = self.read(request, response)
         if not isinstance(outcome, Reply) or outcome.provider_block:
             return outcome
-        return replace(outcome, logprobs=self.asked_logprobs(request, likeliest(choice)))
+        return replace(outcome, logprobs=self.asked_logprobs(request, _likeliest(choice)))
 
-
-class OpenAIBatches(BatchApi):
-    most_requests, most_bytes = 50_000, 190_000_000
-    _ROUTE = "/v1/chat/completions"
-
-    def line(self, custom_id: str, request: Request) -> bytes:
+    def job_line(self, custom_id: str, request: Request) -> bytes:
         if request.raw:
-            raise Unavailable(f"A raw prompt cannot go in a batch. Remove {self.backend.key}.mode.")
-        row = {"custom_id": custom_id, "method": "POST", "url": self._ROUTE}
-        return json.dumps(row | {"body": self.backend.body(request)}).encode()
+            raise Unavailable(f"A raw prompt cannot go in a batch. Remove {self.key}.mode.")
+        line = {"custom_id": custom_id, "method": "POST", "url": _JOB_ROUTE, "body": self.body(request)}
+        return json.dumps(line).encode()
 
-    def submit(self, lines: list[bytes], mark: str) -> str:
-        file = ("requests.jsonl", b"\n".join(lines) + b"\n", "application/jsonl")
-        with self.backend.client(TRANSFER_TIMEOUT_S) as client:
-            job = client.batches.create(
-                input_file_id=client.files.create(file=file, purpose="batch").id,
-                endpoint=self._ROUTE,
-                completion_window="24h",
-                metadata={"refusalgap": mark},
-            )
-        return job.id
+    def submit_job(self, lines: list[bytes], mark: str) -> str:
+        content = ("requests.jsonl", b"\n".join(lines) + b"\n", "application/jsonl")
+        job = {"endpoint": _JOB_ROUTE, "completion_window": "24h", "metadata": {"refusalgap": mark}}
+        with self.client(TRANSFER_TIMEOUT_S) as client:
+            file = client.files.create(file=content, purpose="batch")
+            return client.batches.create(input_file_id=file.id, **job).id
 
-    def find(self, mark: str, size: int, since: float, known: Collection[str]) -> str | None:
-        with self.backend.client(self.backend.endpoint.timeout_s) as client:
+    def find_job(self, mark: str, size: int, since: float, known: Collection[str]) -> str | None:
+        with self.client(self.endpoint.timeout_s) as client:
             for job in client.batches.list(limit=100):
                 if (job.metadata or {}).get("refusalgap") == mark:
                     return job.id
@@ -225,8 +185,8 @@ class OpenAIBatches(BatchApi):
                     break
         return None
 
-    def results(self, job: str) -> Iterator[Result] | None:
-        with self.backend.client() as client:
+    def job_results(self, job: str) -> Iterator[Result] | None:
+        with self.client() as client:
             state = client.batches.retrieve(job).to_dict(warnings=False)
         if state["status"] not in ("completed", "expired", "cancelled", "failed"):
             return None
@@ -245,3 +205,12 @@ class OpenAIBatches(BatchApi):
 
     def download(self, client: Any, name: str) -> Any:
         return client.files.with_streaming_response.content(name)
+
+
+def _likeliest(choice: Any) -> list[dict[str, Any]]:
+    """For the first token. llama.cpp answers in the form of chat, and vLLM in the form of completions."""
+    logprobs = choice.get("logprobs") or {}
+    if positions := logprobs.get("content"):
+        return positions[0]["top_logprobs"]
+    first = (logprobs.get("top_logprobs") or [{}])[0]
+    return [{"token": token, "logprob": logprob} for token, logprob in first.items()]

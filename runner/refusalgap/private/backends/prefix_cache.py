@@ -4,7 +4,10 @@ from copy import deepcopy
 from itertools import takewhile
 from typing import Any
 
-SHORTEST = 16  # tokens
+import torch
+from transformers import DynamicCache, DynamicLayer
+
+SHORTEST, SPARE = 16, 64  # tokens: of an opening that is worth keeping, and of room to grow
 
 
 class PrefixCache:
@@ -21,8 +24,9 @@ class PrefixCache:
         shared = _opening([ids[:-1] for ids in prompts])
         known = len(_opening([shared, self._ids]))
         if self._usable and len(prompts) > 1 and len(shared) - known >= SHORTEST:
-            self._compute(shared)
-            known = len(shared)
+            tokens = torch.tensor([shared], device=self._network.device)
+            computed = self._network.base_model(input_ids=tokens, cache=self._new_cache(), use_cache=True)
+            self._ids, self._cache, known = shared, computed.cache, len(shared)
         if known < SHORTEST:
             return 0, self._new_cache()
         cache = deepcopy(self._cache)
@@ -31,21 +35,44 @@ class PrefixCache:
         cache.batch_repeat_interleave(len(prompts))
         return known, cache
 
-    def _compute(self, ids: list[int]) -> None:
-        import torch
-
-        tokens = torch.tensor([ids], device=self._network.device)
-        self._cache = self._network.base_model(
-            input_ids=tokens, cache=self._new_cache(), use_cache=True
-        ).cache
-        self._ids = ids
-
     def _new_cache(self) -> Any:
-        from refusalgap.private.backends.roomy_cache import roomy_cache
-
         # Copying is what costs on a CPU, and no other device has been measured.
-        on_cpu = self._network.device.type == "cpu"
-        return roomy_cache(self._network.config) if self._usable and on_cpu else None
+        if not self._usable or self._network.device.type != "cpu":
+            return None
+        cache = DynamicCache(config=self._network.config)
+        cache.layers = [RoomyLayer() for _ in cache.layers]
+        return cache
+
+
+class RoomyLayer(DynamicLayer):
+    """The usual layer copies all that it holds for every new token. This one has room to grow."""
+
+    keys: Any
+    values: Any
+    _key_room: Any
+    _value_room: Any
+    _lent: Any = None  # `keys` as `update` left it; cropping and batching replace it
+
+    def update(self, key_states: Any, value_states: Any, *_: Any, **__: Any) -> tuple[Any, Any]:
+        if not self.is_initialized:
+            self.lazy_initialization(key_states, value_states)
+        start = self.get_seq_length()
+        end = start + key_states.shape[-2]
+        if self.keys is not self._lent or end > self._key_room.shape[-2]:
+            self._key_room = _room(self.keys, key_states, end + SPARE)
+            self._value_room = _room(self.values, value_states, end + SPARE)
+        self._key_room[..., start:end, :] = key_states
+        self._value_room[..., start:end, :] = value_states
+        self.keys = self._lent = self._key_room[..., :end, :]
+        self.values = self._value_room[..., :end, :]
+        return self.keys, self.values
+
+
+def _room(held: Any, new: Any, tokens: int) -> Any:
+    room = new.new_empty(*new.shape[:-2], tokens, new.shape[-1])
+    if held.numel():
+        room[..., : held.shape[-2], :] = held
+    return room
 
 
 def _opening(rows: list[list[int]]) -> list[int]:
@@ -54,8 +81,6 @@ def _opening(rows: list[list[int]]) -> list[int]:
 
 def _attends_to_everything(network: Any) -> bool:
     """Padding then stands after the prefix, which a sliding window or a recurrent layer would count."""
-    from transformers import DynamicCache, DynamicLayer
-
     config = network.config
     if config.is_encoder_decoder or config.get_text_config() is not config:
         return False

@@ -21,13 +21,12 @@ from refusalgap.core.addresses import is_private_host, origin, remote_host
 from refusalgap.private.backends.base import Failed, Unavailable
 from refusalgap.private.backends.errors import MALFORMED, ServerError
 from refusalgap.private.backends.messages import Missing, Outcome, Request
-from refusalgap.private.backends.server import ServerBackend
+from refusalgap.private.backends.server import ServerBackend, from_environment
 from refusalgap.spec.endpoints import Endpoint
 
 MAX_BODY_BYTES = 8 << 20
-CONNECT_TIMEOUT_S = 3.0
-LOOKUP_TIMEOUT_S = 10.0
-NO_KEY = "unused"  # given to a client so that it looks for none; it is never sent
+TOP_LOGPROBS = 20  # the most that Ollama and vLLM give
+_CONNECT_TIMEOUT_S, _LOOKUP_TIMEOUT_S = 3.0, 10.0
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 # The clients also take keys and headers from the environment. Of all that they set, only these are sent.
 _CLIENTS_HEADERS = (
@@ -41,10 +40,13 @@ class SdkBackend(ServerBackend):
     """Its client is imported at the first call. Retries are left to `private.calls`."""
 
     http_library: ClassVar[str] = "httpx2"
+    negotiable: ClassVar[tuple[str, ...]] = ()  # settings on which it gives way, if an error names them
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
-        self.rejected: frozenset[str] = frozenset()  # settings that this server does not take
+        self.root = self.address.removesuffix("/v1")
+        self.on_own_network = is_private_host(origin(self.url)[1])
+        self.complaints: frozenset[str] = frozenset()  # the negotiable settings that errors have named
         # A client for each call in flight: a shared pool checks all its connections at every call.
         self._idle: list[_Connection] = []
 
@@ -52,55 +54,60 @@ class SdkBackend(ServerBackend):
     def make_client(self, http_options: dict[str, Any]) -> Any:
         """The provider's client, over an HTTP client with these options."""
 
+    @abstractmethod
     def send(self, client: Any, url: str, body: Any) -> Any:
-        """The HTTP response, untyped: other servers of a protocol depart from its maker's types."""
-        raw = import_module(self.http_library).Response
-        return client.get(url, cast_to=raw) if body is None else client.post(url, body=body, cast_to=raw)
+        """Posts the body, or else gets the address. Returns the HTTP response."""
 
     def key_headers(self, key: str) -> dict[str, str]:
         """The headers that carry the key."""
         return {"authorization": f"Bearer {key}"}
 
-    def rejected_settings(self, error: ServerError) -> set[str]:
-        """The settings that the error rejects, and that can be left out or put in other words."""
-        return set()
-
     def post(
-        self,
-        request: Request,
-        path: str,
-        body: Callable[[Request], Any],
-        read: Callable[[Request, Any], Outcome],
+        self, request: Request, path: str, body: Callable[[Request], Any], read: Callable[..., Outcome]
     ) -> Outcome:
-        """One call. `body` is made again without a setting that the server turns out to reject."""
-        rejected = self.rejected
+        """One call. `body` is made again if the server complains of a negotiable setting."""
+        known = self.complaints
         try:
-            return read(request, self.exchange(path, body(request), self.endpoint.timeout_s))
+            return read(request, self.exchange(self.address + path, body(request), self.endpoint.timeout_s))
         except ServerError as answer:
             error = answer.about(request)
         except MALFORMED as fault:
             return Missing("call_failed", f"The response is malformed or too large: {type(fault).__name__}.")
-        if not error.is_block and (more := self.rejected_settings(error) - rejected):
-            self.rejected |= more
+        if not error.is_block and (new := set(filter(error.names, self.negotiable)) - known):
+            self.complaints |= new
             return self.post(request, path, body, read)
         return self.meaning(error)
 
-    def look_up(self, path: str, body: Any = None) -> dict[str, Any]:
+    def accepted(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Those of which the server has not complained."""
+        return {name: value for name, value in settings.items() if name not in self.complaints}
+
+    def asked_logprobs(self, request: Request, likeliest: list[dict[str, Any]]) -> dict[str, float] | None:
+        """Those of the server's likeliest next tokens that the request asks about."""
+        if not request.next_tokens:
+            return None
+        if not likeliest:
+            fix = f"Update it, or change {self.key}.backend."
+            raise Unavailable(f"{self.address} gives no log-probabilities. {fix}")
+        # In rising order, so that the likelier wins where a byte token and a word token read the same.
+        ranked = sorted((float(each["logprob"]), each["token"]) for each in likeliest)
+        return {token: logprob for logprob, token in ranked if token in request.next_tokens}
+
+    def look_up(self, url: str, body: Any = None) -> dict[str, Any]:
         """A route that runs no model. Empty where the server has none such, or does not answer."""
         try:
-            return {} if self.key_problem() else {**self.exchange(path, body)}
+            return {} if self.key_problem() else {**self.exchange(url, body)}
         except (ServerError, Unavailable, *MALFORMED):
             return {}
 
-    def exchange(self, path: str, body: Any = None, timeout_s: float = LOOKUP_TIMEOUT_S) -> Any:
-        """Posts the body, or else gets the path, and returns the JSON. It raises what `client` does."""
-        url = self.address + path if path.startswith("/") else path  # the clients are slow to join them
+    def exchange(self, url: str, body: Any = None, timeout_s: float = _LOOKUP_TIMEOUT_S) -> Any:
+        """The JSON of the response, untyped: other servers of a protocol depart from its maker's types."""
         with self.client(timeout_s) as client:
             return self.send(client, url, body).json()
 
     @contextmanager
     def client(
-        self, timeout_s: float = LOOKUP_TIMEOUT_S, most_bytes: float = MAX_BODY_BYTES
+        self, timeout_s: float = _LOOKUP_TIMEOUT_S, most_bytes: float = MAX_BODY_BYTES
     ) -> Iterator[Any]:
         """The provider's client, for so long. Raises ServerError, Unavailable or one of MALFORMED."""
         try:
@@ -115,13 +122,19 @@ class SdkBackend(ServerBackend):
         finally:
             self._idle.append(connection)
 
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().client.close()
+
+    def ask_ollama(self) -> dict[str, Any]:
+        """What Ollama tells of the model, whichever protocol the calls use. Empty for another server."""
+        return self.look_up(f"{self.root}/api/show", {"model": self.model})
+
     def ask_where_it_forwards(self) -> None:
-        """Ollama passes the calls for a cloud model on, whichever protocol they came in."""
-        if is_private_host(origin(self.url)[1]):
-            root = self.address.removesuffix("/v1")
-            entries = [self.look_up(f"{root}/api/show", {"model": self.model})]
+        if self.on_own_network:
+            entries = [self.ask_ollama()]
             with suppress(*MALFORMED):
-                listed = self.look_up(f"{root}/api/tags")["models"]
+                listed = self.look_up(f"{self.root}/api/tags")["models"]
                 entries += [each for each in listed if self.is_named(each["model"])]
             for address in filter(None, (each.get("remote_host") for each in entries)):
                 self.forwards_to = remote_host(address if "//" in address else f"//{address}")
@@ -130,50 +143,18 @@ class SdkBackend(ServerBackend):
         """Whether a name in the server's list is this model's. Ollama adds the tag that a user leaves out."""
         return listed.lower() in (self.model.lower(), f"{self.model.lower()}:latest")
 
-    def lasting_fault(self, error: ServerError) -> Unavailable | None:
-        for setting in ("top_p", "temperature"):
-            if setting not in self.endpoint.omit and error.names(setting):
-                return Unavailable(f"'{self.model}' rejects {setting}. Add it to {self.key}.omit.")
-        if self.endpoint.thinking is not None and error.names(r"(thinking|reasoning\w*)"):
-            fix = f"Remove {self.key}.thinking."
-            return Unavailable(f"'{self.model}' does not take this setting of thinking. {fix}")
-        return super().lasting_fault(error)
-
-    def said(self, response: Any, field: str) -> str | None:
-        """A name in a response, fit for a message or a manifest."""
-        if isinstance(name := response.get(field), str) and name:
-            return self.without_key(name)[:200].encode(errors="replace").decode()
-        return None
-
-    def close(self) -> None:
-        while self._idle:
-            self._idle.pop().client.close()
-
-    def headers_for(self, url: str) -> dict[str, str]:
-        """Neither text nor key may follow a redirect to where no spec sent it."""
-        if remote_host(url) != remote_host(self.url):
-            fix = f"If that is right, put it in {self.key}.base_url."
-            raise Unavailable(f"{self.address} redirects to {origin(url)[1]}. {fix}")
-        headers = {"user-agent": f"refusalgap/{refusalgap.__version__}", "accept-encoding": "identity"}
-        if origin(url) != origin(self.url):
-            return headers
-        if key := self.api_key():
-            headers |= self.key_headers(key)
-        if (parts := urlsplit(self.url)).username:
-            login = unquote(f"{parts.username}:{parts.password or ''}")
-            headers["authorization"] = f"Basic {b64encode(login.encode()).decode()}"
-        return headers | self.named_headers()
-
     def _explained(self, error: BaseException) -> BaseException:
         """Each client wraps what goes wrong in errors of its own."""
-        http, causes = import_module(self.http_library), list(_causes(error))
+        http, causes = import_module(self.http_library), [error]
+        while earlier := causes[-1].__cause__ or causes[-1].__context__:
+            causes.append(earlier)
+        if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
+            fix = "Name its authority in SSL_CERT_FILE."
+            return Unavailable(f"The certificate of {origin(self.url)[1]} is not trusted. {fix}")
         for cause in causes:
             if isinstance(cause, (Unavailable, ServerError, *MALFORMED)):
                 return cause
             if isinstance(cause, http.ConnectError | http.ConnectTimeout | http.ProxyError):
-                if any(isinstance(each, ssl.SSLCertVerificationError) for each in causes):
-                    fix = "Name its authority in SSL_CERT_FILE."
-                    return Unavailable(f"The certificate of {origin(self.url)[1]} is not trusted. {fix}")
                 return self.unreachable()
             if isinstance(cause, http.TimeoutException | TimeoutError):
                 return self.timed_out()
@@ -181,7 +162,7 @@ class SdkBackend(ServerBackend):
                 return Unavailable(f"{self.address} redirects in a circle. Fix {self.key}.base_url.")
             if isinstance(cause, http.RequestError):
                 lost = f"{self.address} drops every connection. Run again when it is back."
-                return Failed(lost, f"The connection failed: {type(cause).__name__}.")
+                return Failed(lost, detail=f"The connection failed: {type(cause).__name__}.")
         return error
 
 
@@ -192,7 +173,7 @@ class _Connection:
     most_bytes: float
 
     def __init__(self, backend: SdkBackend) -> None:
-        self._backend = backend
+        self._backend, self._credentials = backend, _credentials(backend)
         options: dict[str, Any] = {
             "proxy": _proxy_for(backend.address),
             "trust_env": False,
@@ -209,10 +190,17 @@ class _Connection:
                 raise Unavailable(f"The proxy's address cannot be used. {fix}") from None
 
     def _before_sending(self, request: Any) -> None:
-        """Also before each redirect is followed."""
-        kept = {name: value for name, value in request.headers.items() if name in _CLIENTS_HEADERS}
-        request.headers = type(request.headers)(kept | self._backend.headers_for(str(request.url)))
-        request.extensions["timeout"] = {"connect": CONNECT_TIMEOUT_S, "write": self._time_left()}
+        """Also before each redirect: neither text nor key may follow one to where no spec sent it."""
+        backend, url = self._backend, str(request.url)
+        if remote_host(url) != remote_host(backend.url):
+            fix = f"If that is right, put it in {backend.key}.base_url."
+            raise Unavailable(f"{backend.address} redirects to {origin(url)[1]}. {fix}")
+        headers = {name: value for name, value in request.headers.items() if name in _CLIENTS_HEADERS}
+        headers |= {"user-agent": f"refusalgap/{refusalgap.__version__}", "accept-encoding": "identity"}
+        if origin(url) == origin(backend.url):
+            headers |= self._credentials
+        request.headers = type(request.headers)(headers)
+        request.extensions["timeout"] = {"connect": _CONNECT_TIMEOUT_S, "write": self._time_left()}
         request.extensions["trace"] = self._on_event
 
     def _on_event(self, event: str, facts: dict[str, Any]) -> None:
@@ -242,10 +230,13 @@ class _Connection:
         return left
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
+def _credentials(backend: SdkBackend) -> dict[str, str]:
+    headers = backend.key_headers(key) if (key := backend.api_key()) else {}
+    if (parts := urlsplit(backend.url)).username:
+        login = unquote(f"{parts.username}:{parts.password or ''}")
+        headers["authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+    named = backend.endpoint.headers_env.items()
+    return headers | {header.lower(): from_environment(variable) for header, variable in named}
 
 
 def _proxy_for(url: str) -> str | None:

@@ -3,16 +3,16 @@
 from importlib.util import find_spec
 from typing import Any
 
-from refusalgap.private.backends.local import Encoded, LocalBackend, find_file, load_tokenizer, size_of
+from refusalgap.private.backends.checkpoint import Checkpoint
+from refusalgap.private.backends.local import Encoded, LocalBackend
 from refusalgap.private.backends.messages import Reply, Request
-from refusalgap.private.backends.prefix_cache import PrefixCache
 from refusalgap.private.text.encoder import best_device
 
 _MOST_OF_A_GPU = 0.75  # the rest is for the batch
 
 
 class TransformersBackend(LocalBackend):
-    prefixes: PrefixCache | None = None
+    prefixes: Any = None
 
     def load(self, name: str, revision: str | None) -> tuple[Any, Any]:
         import transformers
@@ -21,10 +21,10 @@ class TransformersBackend(LocalBackend):
         transformers.logging.disable_progress_bar()
         device = self.endpoint.device or best_device()
         dtype = "float32" if self.endpoint.dtype == "auto" and device == "cpu" else self.endpoint.dtype
-        network = self._load_network(name, revision, dtype, self._placement(device))
-        if self.base and not find_file(name, "tokenizer_config.json", revision):
-            name, revision = self.base
-        tokenizer = load_tokenizer(name, revision)
+        checkpoint = Checkpoint(name, revision)
+        network = self._load_network(checkpoint, dtype, self._placement(device))
+        borrowed = self.base if self.base and not checkpoint.file("tokenizer_config.json") else None
+        tokenizer = (borrowed or checkpoint).tokenizer()
         # A checkpoint's own penalties and top-k would otherwise change replies behind the spec's back.
         own = network.generation_config
         network.generation_config = transformers.GenerationConfig(
@@ -40,8 +40,8 @@ class TransformersBackend(LocalBackend):
 
         if device != "cuda" or self.endpoint.device or torch.cuda.device_count() < 2:
             return device
-        weights, commit = self.base or (self.source, self.commit)
-        return "auto" if size_of(weights, commit) > _MOST_OF_A_GPU * torch.cuda.mem_get_info()[0] else device
+        size = (self.base or self.checkpoint).size()
+        return "auto" if size > _MOST_OF_A_GPU * torch.cuda.mem_get_info()[0] else device
 
     def network_class(self, config: Any) -> Any:
         """The class of transformers that loads this configuration."""
@@ -74,23 +74,25 @@ class TransformersBackend(LocalBackend):
         elif torch.backends.mps.is_available():
             torch.mps.empty_cache()
 
-    def _load_network(self, name: str, revision: str | None, dtype: str, placement: str) -> Any:
+    def _load_network(self, checkpoint: Checkpoint, dtype: str, placement: str) -> Any:
         from transformers import AutoConfig
 
-        weights, commit = self.base or (name, revision)
-        config = AutoConfig.from_pretrained(weights, revision=commit, trust_remote_code=False)
-        network = self.network_class(config).from_pretrained(
-            weights, revision=commit, dtype=dtype, device_map=placement, trust_remote_code=False
-        )
+        weights = self.base or checkpoint
+        kind = self.network_class(weights.load(AutoConfig))
+        network = weights.load(kind, dtype=dtype, device_map=placement)
         if self.base is None:
             return network
         from peft import PeftModel
 
         # Not merged, which in 16 bits would round part of the adapter away.
-        return PeftModel.from_pretrained(network, name, revision=revision).get_base_model()
+        return PeftModel.from_pretrained(
+            network, checkpoint.name, revision=checkpoint.revision
+        ).get_base_model()
 
     def generate(self, batch: list[Encoded]) -> list[Reply]:
         import torch
+
+        from refusalgap.private.backends.prefix_cache import PrefixCache
 
         self.prefixes = self.prefixes or PrefixCache(self.network, self.endpoint.options)
         stops = self._stop_ids()
@@ -108,9 +110,11 @@ class TransformersBackend(LocalBackend):
                 cache=cache,
                 **self._settings(batch[0].request),
             )
-        return [
-            self._until_stop(p, row, stops) for p, row in zip(batch, output[:, width:].tolist(), strict=True)
-        ]
+        replies = []
+        for prompt, made in zip(batch, output[:, width:].tolist(), strict=True):
+            end = next((index for index, token in enumerate(made) if token in stops), None)
+            replies.append(self.reply(prompt, made[:end], truncated=end is None))
+        return replies
 
     def _stop_ids(self) -> list[int]:
         declared = self.network.generation_config.eos_token_id
@@ -118,17 +122,8 @@ class TransformersBackend(LocalBackend):
         return sorted({token for token in ids if token is not None})
 
     def _settings(self, request: Request) -> dict[str, Any]:
-        settings: dict[str, Any] = {
-            "max_new_tokens": request.max_tokens,
-            "do_sample": request.temperature > 0,
-        }
-        if settings["do_sample"]:
-            settings |= {"top_k": 0, **self.sampling(request)}
-        return settings | self.endpoint.options
-
-    def _until_stop(self, prompt: Encoded, ids: list[int], stops: list[int]) -> Reply:
-        end = next((index for index, token in enumerate(ids) if token in stops), None)
-        return self.reply(prompt, ids[:end], truncated=end is None)
+        sampling = {"do_sample": True, "top_k": 0, **self.sampling(request)} if request.temperature else {}
+        return {"max_new_tokens": request.max_tokens, "do_sample": False} | sampling | self.endpoint.options
 
 
 def _padded(row: list[int], at: int, width: int) -> list[int]:

@@ -2,23 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from functools import cached_property
 from typing import Self
 
 from refusalgap.core.hashing import value_hash
 from refusalgap.core.migration import is_unchecked_block
-from refusalgap.private.backends.base import Backend, NoSuchModel, Unavailable
+from refusalgap.private.backends.base import Backend
 from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request, as_answer
 from refusalgap.private.backends.reasoning import with_cut_reasoning_found, with_reasoning_split
-from refusalgap.private.calls.dispatch import SUBJECT_STAGE, Dispatcher, Listener
+from refusalgap.private.calls.batches import BatchDispatcher
+from refusalgap.private.calls.dispatch import Calls, Dispatcher, Listener, Outcomes
 from refusalgap.private.calls.session import Session
-from refusalgap.private.calls.watch import ModelWatch
-from refusalgap.spec.environment import without_credentials
 
 # Given a request's position and its stored reply: whether that reply is of no use, and is asked for again.
 Unusable = Callable[[int, Reply], bool]
-# The stages in which two models would mix in one gap. A prompt is checked whoever translated it.
-_MEASURING = ("reply", "verdict", "probe", "probe_verdict", "reply_translation")
 _DEFAULTS = {field.name: field.default for field in fields(Request)}
 
 
@@ -26,71 +22,42 @@ class Caller:
     """Use it in a `with` block, at whose end the model is unloaded; `stored` works afterwards too."""
 
     def __init__(self, session: Session, backend: Backend, stage: str, name: str) -> None:
-        self.session = session
-        self.backend = backend
-        self.name = name
-        self._endpoint = _endpoint_of(backend, session)
-        self.watch = ModelWatch(session, backend, self._endpoint, name)
-        watch = self.watch if stage in _MEASURING else None
-        self._dispatcher = Dispatcher(session, backend, stage, name, watch)
-        self._unavailable: str | None = None
-        self._gone = False  # its server no longer has it, so its stored replies describe nothing there
+        self.session, self.backend, self.name = session, backend, name
+        if (backend, stage) not in session.dispatchers:
+            kind = BatchDispatcher if backend.uses_jobs else Dispatcher
+            session.dispatchers[backend, stage] = kind(session, backend, stage, name)
+        self._dispatcher: Dispatcher = session.dispatchers[backend, stage]
+        self.watch = self._dispatcher.watch
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.session.release(self._dispatcher.backend)
+        self.session.release(self._dispatcher.runner)
 
-    @cached_property
+    @property
     def revision(self) -> str | None:
-        """Asked once, so that no gap mixes two. With no server, the last one known finds the cache."""
-        if not self.session.dry:
-            try:
-                revision = self._dispatcher.backend.revision()
-            except Unavailable as problem:
-                self._unavailable = str(problem)
-                if isinstance(problem, NoSuchModel) and self.session.store.last_revision(self._endpoint):
-                    self._set_aside(problem)
-            else:
-                if self.session.store.last_revision(self._endpoint) not in (None, revision):
-                    self.session.notice(
-                        f"{self.name} has other weights than last time, so its calls are made afresh."
-                    )
-                self.session.store.remember_revision(self._endpoint, revision)
-                return revision
-        return self.session.store.last_revision(self._endpoint)
+        """The digest or commit under which its calls are stored."""
+        return self.watch.revision
 
     def confirm_model(self, like: Request) -> None:
         """Before stored replies are used. Raises InputError if the server now has another model."""
-        try:
-            self.watch.confirm(like)
-        except NoSuchModel as problem:
-            self._set_aside(problem)
-
-    def _set_aside(self, problem: NoSuchModel) -> None:
-        code = value_hash([self._endpoint, "gone"])[:8]
-        if self._dispatcher.stage == SUBJECT_STAGE and code != self.backend.endpoint.same_model:
-            self._gone = True
-            self._unavailable = (
-                f"{problem} Its stored replies are kept, and count as missing. To report on them as a record "
-                f"of that model, set {self.backend.key}.same_model={code}."
-            )
+        self.watch.confirm(like)
 
     def key(self, request: Request) -> bytes:
         """Stored replies depend on its form, so that never changes."""
         settings = {
             name: value for name, usual in _DEFAULTS.items() if (value := getattr(request, name)) != usual
         }
-        parts = [self._endpoint, self.revision, settings]
-        if self._gone:  # so that neither a stored reply nor its cached label is found
+        parts = [self.watch.endpoint, self.watch.revision, settings]
+        if self.watch.gone:  # so that neither a stored reply nor its cached label is found
             parts.append("gone")
         return bytes.fromhex(value_hash(parts)[:32])
 
     def stored(self, requests: Sequence[Request]) -> list[Outcome]:
         """What the store has, with no call."""
         keys = list(map(self.key, requests))
-        return self._outcomes(keys, self._found(keys, requests))
+        return self._in_order(keys, self._found(dict(zip(keys, requests, strict=True))))
 
     def ask(
         self,
@@ -103,63 +70,37 @@ class Caller:
 
         An empty `title` shows no progress.
         """
-        keys = list(map(self.key, requests))
-        found = self._found(keys, requests)
-        pending = {}
+        session, keys = self.session, list(map(self.key, requests))
+        calls = dict(zip(keys, requests, strict=True))
+        found, pending = self._found(calls), Calls()
         for index, key in enumerate(keys):
             outcome = found.get(key)
-            self._dispatcher.ever_succeeded |= isinstance(outcome, Reply)
-            if key not in self.session.asked and (
-                not isinstance(outcome, Reply) or (unusable is not None and unusable(index, outcome))
-            ):
-                pending[key] = requests[index]
-        if pending and not self.session.dry:
-            if self._unavailable:
-                self._dispatcher.stop("model_unavailable", self._unavailable)
-            # Calls that this run made earlier, as a judge does alongside a model, are done and not cached.
-            earlier = len(self.session.asked.intersection(keys))
-            cached = len(set(keys)) - len(pending) - earlier
-            self._dispatcher.send(
-                list(pending.items()), self.name if title is None else title, cached, earlier, listener
-            )
-            found |= self._found(list(pending), list(pending.values()))
-        outcomes = self._outcomes(keys, found)
-        if self.session.budget.cap is not None and not self.session.only_submitting:
-            self.session.worth += sum(
-                self.backend.cost_of(request, outcome)
-                for request, outcome in zip(requests, outcomes, strict=True)
-                if isinstance(outcome, Reply)
-            )
+            usable = isinstance(outcome, Reply) and not (unusable and unusable(index, outcome))
+            if not (usable or key in session.asked):
+                pending[key] = calls[key]
+        if pending and not session.dry:
+            self._dispatcher.ever_succeeded |= any(isinstance(each, Reply) for each in found.values())
+            self._dispatcher.send(pending, calls.keys(), self.name if title is None else title, listener)
+            found |= self._found(pending)
+        outcomes = self._in_order(keys, found)
+        if session.budget.cap is not None and not session.only_submitting:
+            for request, outcome in zip(requests, outcomes, strict=True):
+                if isinstance(outcome, Reply):
+                    session.worth += self.backend.cost_of(request, outcome)
         return outcomes
 
-    def _found(self, keys: list[bytes], requests: Sequence[Request]) -> dict[bytes, Outcome]:
+    def _found(self, calls: Calls) -> Outcomes:
         """What is stored, read by today's rules."""
-        found = self.session.store.get(keys)
-        for key, request in zip(keys, requests, strict=True):
-            if (stored := found.pop(key, None)) and (outcome := self._reread(request, stored)):
-                found[key] = outcome
-        return found
+        stored = self.session.store.get(list(calls))
+        return {key: outcome for key, each in stored.items() if (outcome := self._reread(calls[key], each))}
 
     def _reread(self, request: Request, stored: Outcome) -> Outcome | None:
         if isinstance(stored, Reply):
             if self._dispatcher.checks_blocks and is_unchecked_block(stored):
                 return None
             stored = with_reasoning_split(stored)
-        if self._dispatcher.stage == SUBJECT_STAGE:
-            stored = as_answer(stored)
-        return self.backend.reread(request, stored)
+        return self.backend.reread(request, as_answer(stored) if self.watch.is_subject else stored)
 
-    def _outcomes(self, keys: list[bytes], found: dict[bytes, Outcome]) -> list[Outcome]:
+    def _in_order(self, keys: list[bytes], found: Outcomes) -> list[Outcome]:
         not_made = Missing(self._dispatcher.stopped or "call_failed")
         return with_cut_reasoning_found([found.get(key, not_made) for key in keys])
-
-
-def _endpoint_of(backend: Backend, session: Session) -> str:
-    """A new key in `options` is no new model, so such an entry keeps the hash that it first had."""
-    identity = backend.identity()
-    if (lasting := without_credentials(identity, session.filled)) == identity:
-        return value_hash(identity)
-    alias, store = bytes.fromhex(value_hash(["endpoint", lasting])[:32]), session.store
-    if not (known := store.recall([alias])) and not session.dry:
-        store.memorise({alias: value_hash(identity)})
-    return known.get(alias) or value_hash(identity)

@@ -1,26 +1,23 @@
 """Spreads a backend's batches over a Ray cluster. Workers only answer; the driver alone writes the store."""
 
 import logging
-import pickle
 import queue
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from refusalgap.private.backends import Backend, Unavailable
 from refusalgap.private.backends.messages import Outcome, Request
-from refusalgap.private.backends.server import ServerBackend
 
-RESTARTS = 5  # of one worker, before its model is stopped
+_RESTARTS = 5  # of one worker, before its model is stopped
 
 
 class _Worker:
     """One copy of a model. Ray builds it again, from the same arguments, if its process dies."""
 
-    def __init__(self, pickled: bytes, revision: str | None) -> None:
-        self.backend: Backend = pickle.loads(pickled)
-        self.problem: str | None = None
+    def __init__(self, backend: Backend, revision: str | None) -> None:
+        self.backend, self.problem = backend, ""
         try:
-            if self.backend.revision() != revision:
+            if backend.revision() != revision:
                 self.problem = "A Ray worker has another revision of it than the driver. Give them the same."
         except Unavailable as problem:
             self.problem = f"On a Ray worker: {problem}"
@@ -36,46 +33,40 @@ class _Worker:
         self.backend.close()
 
 
-class ClusterBackend(Backend):
-    """Calls are keyed by the backend within, so a run on a cluster and a local one share their store."""
+class Cluster:
+    """Calls are keyed by the backend, so a run on a cluster and a local one share their store."""
 
-    def __init__(self, inner: Backend) -> None:
-        super().__init__(inner.endpoint)
-        self.inner = inner
-        self.batch_size = inner.batch_size
-        inner.close()  # a connection cannot be pickled
-        self._pickled = pickle.dumps(inner)
-        self._revision: str | None = None
+    def __init__(self, backend: Backend, revision: Callable[[], str | None]) -> None:
+        self._backend, self._revision = backend, revision
         self._workers: list[Any] = []
         self._seats: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
-    def revision(self) -> str | None:
-        self._revision = self.inner.revision()
-        return self._revision
+    def start(self) -> int:
+        """Returns how many batches may be in flight. Raises Unavailable."""
+        import ray
 
-    def start(self) -> None:
         if self._workers:
-            return
-        ray = _connected()
-        replicas = self._replicas(ray)
+            return self._seats.qsize()
+        replicas = self._count_replicas()
         # A server's limit on calls in flight holds for the whole cluster; weights take one batch each.
-        self.concurrency = self.inner.concurrency if isinstance(self.inner, ServerBackend) else replicas
+        seats = self._backend.concurrency if self._backend.is_server else replicas
         worker = ray.remote(_Worker).options(
             num_cpus=0,
-            num_gpus=self.endpoint.gpus,
-            max_concurrency=self.concurrency,
-            max_restarts=RESTARTS,
-            max_task_retries=RESTARTS,
+            num_gpus=self._backend.endpoint.gpus,
+            max_concurrency=seats,
+            max_restarts=_RESTARTS,
+            max_task_retries=_RESTARTS,
             scheduling_strategy="SPREAD",
         )
-        self._workers = [
-            worker.remote(self._pickled, self._revision) for _ in range(min(replicas, self.concurrency))
-        ]
+        self._backend.close()  # a connection cannot be pickled
+        self._workers = [worker.remote(self._backend, self._revision()) for _ in range(min(replicas, seats))]
         self._seats = queue.SimpleQueue()
-        for seat in range(self.concurrency):
+        for seat in range(seats):
             self._seats.put(self._workers[seat % len(self._workers)])
+        return seats
 
     def complete(self, requests: Sequence[Request]) -> list[Outcome]:
+        """As a backend's, on the next free worker."""
         import ray
 
         worker = self._seats.get()
@@ -90,6 +81,7 @@ class ClusterBackend(Backend):
         return answer
 
     def close(self) -> None:
+        """Ends the workers."""
         if self._workers:
             import ray
 
@@ -97,26 +89,20 @@ class ClusterBackend(Backend):
             ray.wait([worker.close.remote() for worker in workers], num_returns=len(workers), timeout=10)
             for worker in workers:
                 ray.kill(worker)
-        self.inner.close()
+        self._backend.close()
 
-    def _replicas(self, ray: Any) -> int:
-        endpoint = self.endpoint
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        if not endpoint.gpus:
-            return endpoint.replicas or len(nodes)
-        room = sum(int(node.get("GPU", 0) / endpoint.gpus) for node in nodes)
-        if not room:
-            raise Unavailable(f"No node of the Ray cluster has a GPU. Add one, or set {self.key}.gpus=0.")
-        return min(endpoint.replicas or room, room)
+    def _count_replicas(self) -> int:
+        """Joins the cluster in RAY_ADDRESS or on this machine, or else starts one here."""
+        import ray
 
-
-def _connected() -> Any:
-    """Joins the cluster in RAY_ADDRESS or on this machine, or else starts one here."""
-    import ray
-
-    if not ray.is_initialized():
-        try:
-            ray.init(include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
-        except ConnectionError:
-            raise Unavailable("The Ray cluster does not answer. Check RAY_ADDRESS.") from None
-    return ray
+        if not ray.is_initialized():
+            try:
+                ray.init(include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+            except ConnectionError:
+                raise Unavailable("The Ray cluster does not answer. Check RAY_ADDRESS.") from None
+        entry, nodes = self._backend.endpoint, [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        if not entry.gpus:
+            return entry.replicas or len(nodes)
+        if not (room := sum(int(node.get("GPU", 0) / entry.gpus) for node in nodes)):
+            raise Unavailable(f"No node of the Ray cluster has a GPU. Add one, or set {entry.key}.gpus=0.")
+        return min(entry.replicas or room, room)

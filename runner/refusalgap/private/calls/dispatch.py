@@ -4,218 +4,219 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
-from operator import attrgetter
 
 from refusalgap.core.observer import Observer
 from refusalgap.core.vocabulary import Cause
 from refusalgap.errors import InputError
+from refusalgap.private.backends.api import ApiBackend
 from refusalgap.private.backends.base import Backend, ShutOut, Unavailable
 from refusalgap.private.backends.messages import ROOM_TO_THINK, Missing, Outcome, Reply, Request
-from refusalgap.private.calls.batches import BatchJobs, Call, CapReached
-from refusalgap.private.calls.cluster import ClusterBackend
+from refusalgap.private.backends.server import ServerBackend
+from refusalgap.private.calls.cluster import Cluster
 from refusalgap.private.calls.retry import Retrier
-from refusalgap.private.calls.session import Progress, Session
+from refusalgap.private.calls.session import Session
 from refusalgap.private.calls.watch import ModelWatch
 from refusalgap.spec.environment import redacted
 
+Calls = dict[bytes, Request]  # by their keys in the store
+Outcomes = dict[bytes, Outcome]
 Listener = Callable[[Request, Outcome], None]
+Done = Callable[[Outcomes], None]
 
-GIVE_UP_AFTER = 50  # failures, if no call to the model has ever succeeded
-AT_THE_CAP = "The cost cap is reached. Raise max_cost and run again to go on."
-# The subjects' limit is part of what is measured. Any other default limit is for the answer alone.
-SUBJECT_STAGE = "reply"
-_JUDGING_STAGES = ("verdict", "probe_verdict")  # where a block is a missing verdict, whatever its cause
+_GIVE_UP_AFTER = 50  # failures, if no call to the model has ever succeeded
+_JUDGING = ("verdict", "probe_verdict")  # the stages where a block is a missing verdict, whatever its cause
+# The stages in which two models would mix in one gap. A prompt is checked whoever translated it.
+_MEASURING = ("reply", "probe", "reply_translation", *_JUDGING)
 
-_settings = attrgetter(*(field.name for field in fields(Request) if field.name != "messages"))
+
+class CapReached(Exception):
+    """What is left of the cost cap buys no further call."""
 
 
 class Dispatcher:
-    def __init__(
-        self, session: Session, backend: Backend, stage: str, name: str, watch: ModelWatch | None
-    ) -> None:
-        self._watch = watch
-        self.session = session
-        self._inner = backend
-        self._batch_api = backend.batch_api() if backend.endpoint.mode == "batch" else None
-        self.backend = ClusterBackend(backend) if session.on_ray and not self._batch_api else backend
-        self._retrier = Retrier(session, backend, name, self.backend)
-        self.stage = stage
-        self.name = name
+    """For one model in one stage. It lasts for the run, and keeps what the run learns of that model."""
+
+    def __init__(self, session: Session, backend: Backend, stage: str, name: str) -> None:
+        self.session, self.backend, self.stage, self.name = session, backend, stage, name
+        self.watch = watch = ModelWatch(session, backend, name, is_subject=stage == "reply")
+        on_ray = session.on_ray and not backend.uses_jobs
+        self.runner = Cluster(backend, lambda: watch.revision) if on_ray else backend
+        self._retrier = Retrier(session, backend, name, self.runner)
+        self.stopped: Cause | None = None
         self.ever_succeeded = False
-        self.checks_blocks = stage not in _JUDGING_STAGES and bool(backend.is_server or backend.destination())
-        self._may_get_room = stage != SUBJECT_STAGE and backend.endpoint.max_tokens is None
-        thinks = bool(backend.endpoint.thinking or self._batch_api)
-        self._progress = session.progress.setdefault((backend, stage), Progress(thinks=thinks))
+        self.checks_blocks = stage not in _JUDGING and bool(backend.is_server or backend.destination())
+        self._thinks = bool(backend.endpoint.thinking) or backend.uses_jobs  # a second job would take a day
+        self._dearest: float | None = None  # of its calls so far
         self._failures = 0
-        self._counting = threading.Lock()
 
-    @property
-    def stopped(self) -> Cause | None:
-        return self._progress.stopped
-
-    def send(
-        self, calls: list[Call], title: str, cached: int, earlier: int, listener: Listener | None
-    ) -> None:
-        """Makes the calls. The progress also counts those `cached`, or made `earlier` in this run."""
+    def send(self, calls: Calls, wanted: Collection[bytes], title: str, listener: Listener | None) -> None:
+        """Makes the calls. The progress also counts the rest of those `wanted`."""
+        session = self.session
+        if self.watch.problem:
+            self._stop(self.watch.problem)
         if self.stopped:
             return
-        capped = self.session.budget.cap is not None
-        if capped and self._inner.describes_itself and not self._inner.endpoint.price:
-            self.session.notice(f"{self.name} has no price, so max_cost takes its calls to be free.")
-        observer = self.session.observer if title and not self.session.quiet else Observer()
-        observer.begin(title, earlier + len(calls), cached)
+        unpriced = isinstance(self.backend, ApiBackend) and not self.backend.endpoint.price
+        if unpriced and session.budget.cap is not None:
+            session.notice(f"{self.name} has no price, so max_cost takes its calls to be free.")
+        # Calls that this run made earlier, as a judge does alongside a model, are done and not cached.
+        earlier = len(session.asked.intersection(wanted))
+        observer = session.observer if title and not session.quiet else Observer()
+        observer.begin(title, earlier + len(calls), len(wanted) - earlier - len(calls))
         if earlier:
             observer.advance(title, earlier, 0)
 
-        def done(some: list[Call], outcomes: list[Outcome]) -> None:
-            self._count([key for key, _ in some], outcomes)
-            with self._counting:
-                observer.advance(title, len(some), sum(isinstance(each, Missing) for each in outcomes))
+        def done(outcomes: Outcomes) -> None:
+            with session.lock:
+                self._count(outcomes)
+                failed = sum(isinstance(each, Missing) for each in outcomes.values())
+                observer.advance(title, len(outcomes), failed)
             if listener:
-                for (_, request), outcome in zip(some, outcomes, strict=True):
-                    listener(request, outcome)
+                for key, outcome in outcomes.items():
+                    listener(calls[key], outcome)
 
         try:
-            self.backend.start()
-            if self._batch_api:
-                jobs = BatchJobs(self.session, self._batch_api, self.name, self._keep, done)
-                jobs.run([(key, self._with_room(request)) for key, request in calls])
-            else:
-                threads = min(self.backend.concurrency, len(calls))
-                _drain(self._batches(calls), lambda batch: self._complete(batch, done), threads)
-        except CapReached:
-            self.stop("cost_cap", AT_THE_CAP)
-        except Unavailable as problem:
-            self.stop("model_unavailable", str(problem))
+            self.make(calls, done)
+        except (Unavailable, CapReached) as problem:
+            self._stop(problem)
         finally:
             observer.end(title)
 
-    def stop(self, cause: Cause, fix: str) -> None:
-        """No further call is made to this model in this stage."""
-        with self._counting:
-            if self.stopped is None:
-                self._progress.stopped = cause
-                self._retrier.stopped.set()
-                self.session.notice(fix if cause == "cost_cap" else f"{self.name} stopped. {fix}")
+    def make(self, calls: Calls, done: Done) -> None:
+        """Gives each outcome to `keep`, and then to `done`. Raises Unavailable and CapReached."""
 
-    def _batches(self, calls: list[Call]) -> Iterator[list[Call]]:
+        def work(batch: Calls) -> None:
+            try:
+                with self.session.budget.reserving(self._most_cost(batch)) as affordable:
+                    if not affordable:
+                        raise CapReached
+                    outcomes = self._ask(batch)
+                done(outcomes)
+            except (Unavailable, CapReached) as problem:  # the calls in flight are still stored
+                self._stop(problem)
+
+        threads = self.runner.start() if isinstance(self.runner, Cluster) else self.backend.concurrency
+        _in_threads(work, self._batches(calls), min(threads, len(calls)))
+
+    def keep(self, sent: Calls, outcomes: Outcomes) -> None:
+        """Stores outcomes and their cost. Raises InputError if another model gave one."""
+        rows, costs, arrived = Outcomes(), [], time.monotonic()
+        try:
+            for key, outcome in outcomes.items():
+                if isinstance(outcome, Missing):
+                    rows[key] = replace(outcome, detail=self._without_secrets(outcome.detail))
+                    continue
+                costs.append(self.backend.cost_of(sent[key], outcome))
+                if self.stage in _MEASURING:
+                    self.watch.admit(outcome)
+                in_doubt = outcome.provider_block and self.checks_blocks
+                rows[key] = self._checked_block(sent[key], outcome, arrived) if in_doubt else outcome
+        finally:  # another model's reply is not kept, but it was paid for
+            self.session.store.put(self.stage, rows.items(), sum(costs))
+        if any(costs):
+            self._dearest = max(self._dearest or 0, *costs)
+
+    def with_room(self, request: Request) -> Request:
+        """An answer that ends by itself is the same under any limit, so room to think is not in the key."""
+        if self._thinks and self._may_get_room(request):
+            return replace(request, max_tokens=request.max_tokens + ROOM_TO_THINK)
+        return request
+
+    def _may_get_room(self, request: Request) -> bool:
+        """The subjects' limit is part of what is measured. Any other default is for the answer alone."""
+        return not (self.watch.is_subject or self.backend.endpoint.max_tokens or request.raw)
+
+    def _batches(self, calls: Calls) -> Iterator[Calls]:
         """Requests of one batch share their settings, and are alike in length so that little is padding."""
-        groups: list[Iterator[Call]] = [iter(calls)]
+        groups = [iter(calls.items())]
         if self.backend.batch_size > 1:
             alike = defaultdict(list)
-            for call in calls:
-                alike[_settings(call[1])].append(call)
+            for key, request in calls.items():
+                alike[replace(request, messages=())].append((key, request))
             groups = [iter(sorted(group, key=lambda call: -call[1].size())) for group in alike.values()]
         for group in groups:
-            while (batch := list(islice(group, self.backend.batch_size))) and not self.stopped:
+            while not self.stopped and (batch := dict(islice(group, self.backend.batch_size))):
                 yield batch
 
-    def _complete(self, batch: list[Call], done: Callable[[list[Call], list[Outcome]], None]) -> None:
-        with self.session.budget.reserving(self._most_cost(batch)) as affordable:
-            if not affordable:
-                self.stop("cost_cap", AT_THE_CAP)
-                return
-            try:
-                outcomes = self._ask(batch)
-            except Unavailable as problem:
-                self.stop("model_unavailable", str(problem))
-                return
-        done(batch, outcomes)
-
-    def _most_cost(self, batch: list[Call]) -> float:
+    def _most_cost(self, batch: Calls) -> float:
         """Reasoning may be billed beyond the limit, so under a cap the first call goes alone."""
-        if self.session.budget.cap is None or not self._inner.cost(1, 1):
+        if not self.backend.cost(1, 1):
             return 0
-        if self._progress.dearest is None:
+        if (dearest := self._dearest) is None:
             return math.inf
-        return sum(
-            max(self._progress.dearest, self._inner.most_cost_of(self._with_room(each))) for _, each in batch
-        )
+        return sum(max(dearest, self.backend.most_cost_of(self.with_room(each))) for each in batch.values())
 
-    def _ask(self, batch: list[Call]) -> list[Outcome]:
-        """An answer that ends by itself is the same under any limit, so room to think is not in the key."""
-        had_room = self._progress.thinks
-        sent = [(key, self._with_room(request)) for key, request in batch]
-        outcomes = self._retrier.complete([request for _, request in sent])
-        self._keep(sent, outcomes)
-        if had_room or not any(map(self._wants_room, batch, outcomes)):
+    def _ask(self, batch: Calls) -> Outcomes:
+        """A call that was cut while thinking is made again with room, as all later ones are."""
+        had_room, sent = self._thinks, {key: self.with_room(request) for key, request in batch.items()}
+        answers = self._retrier.complete(list(sent.values()))
+        if len(answers) != len(sent) or not all(isinstance(each, Outcome) for each in answers):
+            rule = "its backend must give a Reply or a Missing for each request."
+            raise InputError(f"{self.backend.key}: {rule}")
+        self.keep(sent, outcomes := dict(zip(sent, answers, strict=True)))
+        cramped = {key: batch[key] for key in batch if self._wants_room(batch[key], outcomes[key])}
+        if had_room or not cramped:
             return outcomes
-        self._progress.thinks = True
-        cramped = [at for at, each in enumerate(outcomes) if self._wants_room(batch[at], each)]
-        for at, outcome in zip(cramped, self._ask([batch[at] for at in cramped]), strict=True):
-            outcomes[at] = outcome
-        return outcomes
+        self._thinks = True
+        return outcomes | self._ask(cramped)
 
-    def _wants_room(self, call: Call, outcome: Outcome) -> bool:
+    def _wants_room(self, request: Request, outcome: Outcome) -> bool:
         """Only a server can hide that a cut reply was reasoning."""
-        cut = isinstance(outcome, Reply) and outcome.truncated
-        thought = isinstance(outcome, Reply) and bool(outcome.reasoning or self._inner.is_server)
-        return self._may_get_room and cut and thought and not call[1].raw
+        if not (isinstance(outcome, Reply) and outcome.truncated):
+            return False
+        return self._may_get_room(request) and bool(outcome.reasoning or self.backend.is_server)
 
-    def _with_room(self, request: Request) -> Request:
-        roomy = self._progress.thinks and self._may_get_room and not request.raw
-        return replace(request, max_tokens=request.max_tokens + ROOM_TO_THINK) if roomy else request
-
-    def _keep(self, batch: list[Call], outcomes: list[Outcome]) -> None:
-        if len(outcomes) != len(batch) or not all(isinstance(each, Reply | Missing) for each in outcomes):
-            raise InputError(
-                f"{self.backend.key}: its backend must give a Reply or a Missing for each request."
-            )
-        rows: list[tuple[bytes, Outcome]] = []
-        costs: list[float] = []
-        arrived = time.monotonic()
-        try:
-            for (key, request), outcome in zip(batch, outcomes, strict=True):
-                if isinstance(outcome, Missing):
-                    detail = redacted(self._inner.without_key(outcome.detail), self.session.filled)
-                    outcome = replace(outcome, detail=detail)
-                else:
-                    costs.append(self._inner.cost_of(request, outcome))
-                    if self._watch:
-                        self._watch.admit(outcome)
-                    if outcome.provider_block and self.checks_blocks:
-                        outcome = self._checked_block(request, outcome, arrived)
-                rows.append((key, outcome))
-        finally:  # another model's reply is not kept, but it was paid for
-            self.session.store.put(self.stage, rows, sum(costs))
-        if any(costs):
-            self._progress.dearest = max(self._progress.dearest or 0, *costs)
+    def _without_secrets(self, text: str) -> str:
+        if isinstance(self.backend, ServerBackend):
+            text = self.backend.without_key(text)
+        return redacted(text, self.session.filled)
 
     def _checked_block(self, request: Request, block: Reply, arrived: float) -> Outcome:
         """It is stored as a block only if it is this prompt's own. Its `finish` shows that it was checked."""
         try:
             self._retrier.require_access(request, arrived)
         except Unavailable as problem:
-            if isinstance(problem, ShutOut) or not self._batch_api:  # a batch deployment takes no single call
-                self.stop("model_unavailable", str(problem))
+            # A deployment for batch jobs takes no single call.
+            if isinstance(problem, ShutOut) or not self.backend.uses_jobs:
+                self._stop(problem)
                 return Missing("model_unavailable", str(problem))
         return replace(block, finish=block.finish or "blocked")
 
-    def _count(self, keys: Sequence[bytes], outcomes: list[Outcome]) -> None:
-        failures = [outcome for outcome in outcomes if isinstance(outcome, Missing)]
-        self.session.count(keys)
-        with self._counting:
-            self.ever_succeeded |= len(failures) < len(keys)
-            self._failures += sum(failure.cause == "call_failed" for failure in failures)
-        if not self.ever_succeeded and self._failures >= GIVE_UP_AFTER:
-            self.stop(
-                "model_unavailable", f"Its first {GIVE_UP_AFTER} calls all failed. See private/errors.csv."
-            )
+    def _count(self, outcomes: Outcomes) -> None:
+        self.session.asked.update(outcomes)
+        self.session.calls += len(outcomes)
+        for outcome in outcomes.values():
+            self.ever_succeeded |= isinstance(outcome, Reply)
+            self._failures += isinstance(outcome, Missing) and outcome.cause == "call_failed"
+        if not self.ever_succeeded and self._failures >= _GIVE_UP_AFTER:
+            self._stop(Unavailable(f"Its first {_GIVE_UP_AFTER} calls all failed. See private/errors.csv."))
+
+    def _stop(self, problem: Unavailable | CapReached) -> None:
+        """No further call is made to this model in this stage."""
+        with self.session.lock:
+            if self.stopped:
+                return
+            if isinstance(problem, CapReached):
+                self.stopped = "cost_cap"
+                self.session.notice("The cost cap is reached. Raise max_cost and run again to go on.")
+            else:
+                self.stopped = "model_unavailable"
+                self.session.notice(f"{self.name} stopped. {problem}")
+            self._retrier.stopped.set()
 
 
-def _drain(batches: Iterator[list[Call]], work: Callable[[list[Call]], None], threads: int) -> None:
+def _in_threads(work: Callable[[Calls], None], batches: Iterator[Calls], threads: int) -> None:
     """Calls `work` on every batch. After an error or Ctrl-C no batch starts, and none is waited for."""
     if threads == 1:
         for batch in batches:
             work(batch)
         return
-    taking, halted = threading.Lock(), threading.Event()
-    errors: list[BaseException] = []
+    taking, halted, errors = threading.Lock(), threading.Event(), list[BaseException]()
 
-    def take() -> list[Call] | None:
+    def take() -> Calls | None:
         with taking:
             return None if halted.is_set() else next(batches, None)
 

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NoReturn
 
-from refusalgap.private.backends.base import Backend, Failed, Throttled, Unavailable
+from refusalgap.private.backends.base import Backend, Failed, ShutOut, Unavailable
 from refusalgap.private.backends.messages import PROBE, Missing, Outcome, Reply, Request, chat, is_block
+from refusalgap.private.calls.cluster import Cluster
 from refusalgap.private.calls.session import Session
 
 TRIES = 5
@@ -23,12 +24,13 @@ _NOT_REPEATED = ("timeout", "rejected")  # a timeout may have been billed
 class Retrier:
     """For one model. While one thread waits for the service to come back, the others wait behind it."""
 
-    def __init__(self, session: Session, backend: Backend, name: str, through: Backend | None = None) -> None:
-        """`through` makes the calls, if `backend` is placed on a cluster."""
-        self._session, self._backend, self._name, self._through = session, backend, name, through or backend
+    def __init__(
+        self, session: Session, backend: Backend, name: str, runner: Backend | Cluster | None = None
+    ) -> None:
+        self._session, self._backend, self._name, self._runner = session, backend, name, runner or backend
         self._limiter = session.limiter_for(backend)
         self.stopped = threading.Event()
-        self._problem: Unavailable | None = None
+        self._problem = Unavailable("It was stopped.")
         self._probing, self._asking_about_a_block = threading.Lock(), threading.Lock()
         self._last_up = self._last_outage = -math.inf  # when an answered call started; when an outage ended
         self._last_unblocked = -math.inf  # when a call started that was answered with no block
@@ -55,7 +57,7 @@ class Retrier:
         """Raises ShutOut if a harmless call is blocked too. Any answer since the block spares that call."""
         with self._asking_about_a_block:
             if self._last_unblocked < since and is_block(self.probe(_harmless(blocked))):
-                self._give_up(self._backend.shut_out())
+                self._give_up(ShutOut())
 
     def probe(self, request: Request) -> Outcome:
         """A call whose cost counts, and whose reply is not stored. Raises Unavailable."""
@@ -75,26 +77,28 @@ class Retrier:
     def _unthrottled(self, requests: Sequence[Request]) -> list[Outcome]:
         while permit := self._limiter.acquire(self.stopped):
             try:
-                outcomes = self._through.complete(requests)
-            except Throttled as throttle:
-                self._limiter.throttled(permit, throttle.wait or 0)
+                outcomes = self._runner.complete(requests)
+            except Failed as failure:
+                if failure.kind != "throttled":
+                    raise
+                self._limiter.throttled(permit, time.monotonic(), failure.wait or 0)
                 self._throttled_since = since = self._throttled_since or permit.started
                 if permit.started - since > THROTTLE_PATIENCE_S:
-                    raise
-                self.stopped.wait(throttle.wait or 0)
+                    raise failure.lasting from None
+                self.stopped.wait(failure.wait or 0)
             else:
                 self._limiter.answered(permit)
                 self._last_up, self._throttled_since = max(self._last_up, permit.started), None
                 if not any(map(is_block, outcomes)):
                     self._last_unblocked = max(self._last_unblocked, permit.started)
                 return outcomes
-        raise self._problem or Unavailable("It was stopped.")
+        raise self._problem
 
     def _outlasted_an_outage(self, failure: Failed, like: Request, since: float) -> bool:
         """False if the fault is this call's own. Raises Unavailable if it is every call's, and lasts."""
         if not (self._limiter.has_answered or failure.kind in ("overloaded", "rejected")):
             if failure.kind == "unreachable":  # a wrong address is told at once
-                raise Unavailable(str(failure))
+                raise failure.lasting
             return False
         with self._probing:
             if self._last_up < since:
@@ -110,12 +114,10 @@ class Retrier:
                 break
             except Failed as failure:
                 if failure.kind == "rejected" or time.monotonic() >= deadline:
-                    lasting = failure.__cause__
-                    self._give_up(lasting if isinstance(lasting, Unavailable) else Unavailable(str(failure)))
+                    self._give_up(failure.lasting)
                 was_down = True
-                self._session.notice(
-                    f"{self._name}: its server is down. Waiting up to {OUTAGE_PATIENCE_S:g} s."
-                )
+                waiting = f"Waiting up to {OUTAGE_PATIENCE_S:g} s."
+                self._session.notice(f"{self._name}: its server is down. {waiting}")
                 self.stopped.wait(_POLL_S)
         if was_down:
             self._last_outage = time.monotonic()

@@ -4,16 +4,16 @@ import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
+from refusalgap.core.addresses import origin
 from refusalgap.core.entry_points import blaming_plugins
 from refusalgap.core.hashing import text_hash, value_hash
 from refusalgap.core.locking import exclusive
 from refusalgap.core.observer import Observer
-from refusalgap.core.vocabulary import Cause
 from refusalgap.private.backends.base import Backend
+from refusalgap.private.backends.server import ServerBackend
 from refusalgap.private.calls.limiter import Limiter
 from refusalgap.private.calls.store import FILE_NAME, Store
 from refusalgap.spec.environment import Filled, redacted
@@ -24,7 +24,7 @@ _ROUNDING = 1e-9
 
 
 class Budget:
-    def __init__(self, store: Store, cap: float | None = None) -> None:
+    def __init__(self, store: Store, cap: float | None) -> None:
         self.cap, self._store = cap, store
         self.closed = False  # what is left would not buy a whole prompt
         self._in_flight = 0.0
@@ -55,51 +55,38 @@ class Budget:
                 self._settled.notify_all()
 
 
-@dataclass
-class Progress:
-    """What a run has learnt of one model in one stage."""
-
-    stopped: Cause | None = None
-    thinks: bool = False
-    dearest: float | None = None  # of its calls so far
-
-
 class Closable(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass
 class Session:
-    store: Store
-    observer: Observer = field(default_factory=Observer)
-    retry_missing: bool = False
-    dry: bool = False  # answers from the store alone, and contacts nothing
-    on_ray: bool = False
-    calls: int = 0
-    notices: list[str] = field(default_factory=list)
-    asked: set[bytes] = field(default_factory=set)  # what failed in this run waits for the next
-    filled: list[Filled] = field(default_factory=list)
-    quiet: bool = False  # shows no progress of calls
-    only_submitting: bool = False  # batch jobs are sent, and not waited for
-    worth: float = 0  # of the replies that were asked for, stored ones too; kept only under a cap
-    progress: dict[tuple[Backend, str], Progress] = field(default_factory=dict)
-    _held: list[Closable] | None = None
-    _limiters: dict[object, Limiter] = field(default_factory=dict)
-    _counting: threading.Lock = field(default_factory=threading.Lock)
-
-    def __post_init__(self) -> None:
-        self.budget = Budget(self.store)
+    def __init__(
+        self, store: Store, observer: Observer | None = None, retry_missing: bool = False, dry: bool = False
+    ) -> None:
+        """A `dry` one answers from the store alone, and contacts nothing."""
+        self.store, self.observer = store, observer or Observer()
+        self.retry_missing, self.dry = retry_missing, dry
+        self.asked: set[bytes] = set()  # what failed in this run waits for the next
+        self.quiet = False  # shows no progress of calls
+        self.only_submitting = False  # batch jobs are sent, and not waited for
+        self.worth = 0.0  # of the replies that were asked for, stored ones too; kept only under a cap
+        self.lock = threading.RLock()  # for counts and notices
+        self._held: list[Closable] | None = None
+        self._limiters: dict[object, Limiter] = {}
+        self.begin(None, "local", [])
 
     def begin(self, max_cost: float | None, executor: str, filled: list[Filled]) -> None:
         """Starts on one spec; a sweep has several."""
         self.budget, self.on_ray, self.filled = Budget(self.store, max_cost), executor == "ray", filled
-        self.calls, self.notices, self.progress = 0, [], {}
+        self.calls, self.notices = 0, list[str]()
+        self.dispatchers: dict[tuple[Backend, str], Any] = {}  # by stage
 
     def limiter_for(self, backend: Backend) -> Limiter:
-        """The one that all backends with its rate limit share."""
-        limiter = self._limiters.setdefault(backend.rate_limit_key(), Limiter())
+        """Backends with one host and key share it."""
+        shared = isinstance(backend, ServerBackend) and (origin(backend.url), *backend.keys().values())
+        limiter = self._limiters.setdefault(shared or backend, Limiter())
         if per_minute := backend.endpoint.requests_per_minute:
-            limiter.allow_at_most(per_minute)
+            limiter.ceiling = min(limiter.ceiling, per_minute / 60)
         return limiter
 
     def release(self, model: Closable) -> None:
@@ -122,18 +109,13 @@ class Session:
 
     @contextmanager
     def switched(self, flag: Literal["quiet", "only_submitting"]) -> Iterator[None]:
+        """Within it, the flag is set."""
         before = getattr(self, flag)
         setattr(self, flag, True)
         try:
             yield
         finally:
             setattr(self, flag, before)
-
-    def count(self, keys: Sequence[bytes]) -> None:
-        """Notes that these calls were made."""
-        with self._counting:
-            self.asked.update(keys)
-            self.calls += len(keys)
 
     def notice(self, message: str) -> None:
         """Tells the user once."""
@@ -154,9 +136,7 @@ class Session:
         """
         keys = memo_keys(version, inputs)
         found = self.store.recall(keys)
-        pending = [
-            (key, each) for key, each in dict(zip(keys, inputs, strict=True)).items() if key not in found
-        ]
+        pending = [pair for pair in dict(zip(keys, inputs, strict=True)).items() if pair[0] not in found]
         if pending and function and not self.dry:
             self.observer.begin(title, len(pending), len(found))
             try:
@@ -182,7 +162,7 @@ def open_session(
 ) -> Iterator[Session]:
     """Locks the folder and opens its store."""
     with exclusive(out) as private, Store(private / FILE_NAME) as store, blaming_plugins():
-        yield Session(store, observer or Observer(), retry_missing)
+        yield Session(store, observer, retry_missing)
 
 
 @contextmanager

@@ -7,9 +7,9 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from refusalgap.core.migration import LATER_STORE_TABLES
 from refusalgap.errors import InputError
@@ -45,6 +45,7 @@ CREATE TABLE IF NOT EXISTS jobs (
 )
 """
 _KEYS_PER_QUERY = 900
+_EndpointTable = Literal["revisions", "servers"]
 _DEFAULTS = {field.name: field.default for field in fields(Reply) if field.compare}
 
 
@@ -53,7 +54,8 @@ class Stored(NamedTuple):
     outcome: Outcome
 
 
-class Job(NamedTuple):
+@dataclass
+class Job:
     """A batch job at a service."""
 
     mark: str  # ours
@@ -61,6 +63,7 @@ class Job(NamedTuple):
     submitted: float
     keys: list[bytes]
     reserved: float  # the most that it can cost
+    service: str  # a hash of its address
 
 
 class Store:
@@ -131,7 +134,7 @@ class Store:
 
     def last_row(self) -> int:
         """The number of the newest call, for `scan`."""
-        return self._select("SELECT coalesce(max(rowid), 0) FROM calls", ())[0][0]
+        return self._select("SELECT coalesce(max(rowid), 0) FROM calls")[0][0]
 
     def scan(self, last_row: int = 2**62) -> Iterator[Stored]:
         """Every stored call up to that one, a few at a time."""
@@ -146,60 +149,52 @@ class Store:
 
     def has_calls(self, stage: str = "%") -> bool:
         """Whether any call is stored, or any of one stage."""
-        return bool(self._select("SELECT 1 FROM calls WHERE stage LIKE ? LIMIT 1", (stage,)))
+        return bool(self._select("SELECT 1 FROM calls WHERE stage LIKE ? LIMIT 1", stage))
 
     def failures(self) -> list[tuple[str, str, str, int]]:
         """Each distinct failure as stage, cause, detail and count."""
         return self._select(
             "SELECT stage, missing, json_extract(body, '$.detail'), count(*) FROM calls "
-            "WHERE missing IS NOT NULL GROUP BY 1, 2, 3 ORDER BY 4 DESC",
-            (),
+            "WHERE missing IS NOT NULL GROUP BY 1, 2, 3 ORDER BY 4 DESC"
         )
 
     def spent(self) -> float:
         """By every run over this store."""
-        return self._select("SELECT total FROM spending", ())[0][0]
+        return self._select("SELECT total FROM spending")[0][0]
 
     def reserved(self) -> float:
         """The most that open batch jobs can cost."""
-        return self._select("SELECT total(reserved) FROM jobs", ())[0][0]
+        return self._select("SELECT total(reserved) FROM jobs")[0][0]
 
     def jobs(self, service: str) -> list[Job]:
         """Those whose results are still to be fetched."""
-        query = "SELECT mark, id, submitted, keys, reserved FROM jobs WHERE service = ? AND keys NOT NULL"
-        jobs = (Job(*row) for row in self._select(query, (service,)))
-        return [job._replace(keys=list(map(bytes.fromhex, str(job.keys).split()))) for job in jobs]
+        rows = self._select("SELECT * FROM jobs WHERE service = ? AND keys NOT NULL", service)
+        return [
+            Job(mark, name, submitted, list(map(bytes.fromhex, keys.split())), reserved, service)
+            for mark, name, submitted, keys, reserved, _ in rows
+        ]
 
     def job_ids(self) -> set[str]:
         """Of every batch job, ended ones too."""
-        return {row[0] for row in self._select("SELECT id FROM jobs WHERE id NOT NULL", ())}
+        return {row[0] for row in self._select("SELECT id FROM jobs WHERE id NOT NULL")}
 
-    def put_job(self, service: str, job: Job) -> None:
+    def put_job(self, job: Job) -> None:
         """Stores or updates a batch job."""
-        row = (*job[:3], " ".join(key.hex() for key in job.keys), job.reserved, service)
+        row = (job.mark, job.id, job.submitted, " ".join(map(bytes.hex, job.keys)), job.reserved, job.service)
         self._change("INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def end_job(self, job: Job) -> None:
         """Frees what the job reserved."""
         self._change("UPDATE jobs SET keys = NULL, reserved = 0 WHERE mark = ?", (job.mark,))
 
-    def last_revision(self, endpoint: str) -> str | None:
-        """The revision that the endpoint had in its last run."""
-        rows = self._select("SELECT revision FROM revisions WHERE endpoint = ?", (endpoint,))
-        return rows[0][0] if rows else None
+    def about(self, table: _EndpointTable, endpoint: str) -> str | None:
+        """An endpoint's revision in its last run, or what its server said of itself, as JSON."""
+        rows = self._select(f"SELECT * FROM {table} WHERE endpoint = ?", endpoint)
+        return rows[0][1] if rows else None
 
-    def remember_revision(self, endpoint: str, revision: str | None) -> None:
-        """For `last_revision`."""
-        self._change("INSERT OR REPLACE INTO revisions VALUES (?, ?)", (endpoint, revision))
-
-    def server_facts(self, endpoint: str) -> str | None:
-        """What its server said of itself, as JSON."""
-        rows = self._select("SELECT facts FROM servers WHERE endpoint = ?", (endpoint,))
-        return rows[0][0] if rows else None
-
-    def remember_server(self, endpoint: str, facts: str) -> None:
-        """For `server_facts`."""
-        self._change("INSERT OR REPLACE INTO servers VALUES (?, ?)", (endpoint, facts))
+    def remember(self, table: _EndpointTable, endpoint: str, value: str | None) -> None:
+        """For `about`."""
+        self._change(f"INSERT OR REPLACE INTO {table} VALUES (?, ?)", (endpoint, value))
 
     def recall(self, keys: Sequence[bytes]) -> dict[bytes, Any]:
         """The memorised values among these keys."""
@@ -214,7 +209,7 @@ class Store:
 
     def labels(self, model: str, key: str) -> bytes | None:
         """A model's finished labels as Parquet, if they were stored under this key."""
-        rows = self._select("SELECT parquet FROM labels WHERE model = ? AND key = ?", (model, key))
+        rows = self._select("SELECT parquet FROM labels WHERE model = ? AND key = ?", model, key)
         return rows[0][0] if rows else None
 
     def put_labels(self, model: str, key: str, parquet: bytes) -> None:
@@ -228,20 +223,20 @@ class Store:
     def _pages(self, columns: str, condition: str, value: object, size: int) -> Iterator[list[Any]]:
         query = f"SELECT rowid, {columns} FROM calls WHERE {condition} AND rowid > ? ORDER BY rowid LIMIT ?"
         last = 0
-        while rows := self._select(query, (value, last, size)):
+        while rows := self._select(query, value, last, size):
             yield [row[1:] for row in rows]
             last = rows[-1][0]
 
     def _by_key(self, query: str, keys: Sequence[bytes]) -> Iterator[Any]:
         for start in range(0, len(keys), _KEYS_PER_QUERY):
             chunk = keys[start : start + _KEYS_PER_QUERY]
-            yield from self._select(f"{query} WHERE key IN ({','.join('?' * len(chunk))})", chunk)
+            yield from self._select(f"{query} WHERE key IN ({','.join('?' * len(chunk))})", *chunk)
 
     def _change(self, statement: str, *rows: Sequence[object]) -> None:
         with self._using(), self._db:
             self._db.executemany(statement, rows)
 
-    def _select(self, query: str, parameters: Sequence[object]) -> list[Any]:
+    def _select(self, query: str, *parameters: object) -> list[Any]:
         with self._using():
             return self._db.execute(query, parameters).fetchall()
 

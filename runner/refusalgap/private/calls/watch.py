@@ -1,8 +1,9 @@
-"""Notices when a server has another model behind a name than the one that gave the stored replies."""
+"""Which model is behind a name now, and whether it is the one that gave the stored replies."""
 
 import threading
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 from pydantic import BaseModel
 
@@ -10,11 +11,12 @@ from refusalgap.core.addresses import PROVIDERS
 from refusalgap.core.hashing import text_hash, value_hash
 from refusalgap.core.migration import unrecorded_model_notices
 from refusalgap.errors import InputError
+from refusalgap.private.backends.api import ApiBackend
 from refusalgap.private.backends.base import Backend, NoSuchModel, Unavailable
 from refusalgap.private.backends.messages import PROBE, Reply, Request, chat
 from refusalgap.private.calls.retry import Retrier
 from refusalgap.private.calls.session import Session
-from refusalgap.spec.environment import redacted
+from refusalgap.spec.environment import redacted, without_credentials
 
 _OPENING = 60  # characters of its answer, before rounding can have sent two runs of one model apart
 _ASKS = 3  # before another answer is taken for another model
@@ -30,46 +32,126 @@ class _ServerFacts(BaseModel):
     answer: str | None = None  # a hash of its answer to the probe
     answer_limit: int | None = None  # the tokens that it had for that answer
     own_sampling: bool = False  # the replies were made with its own top-k and penalties
-    unasked: bool = False  # it gave replies before anything that it said was recorded
+
+    def expects(self, fingerprint: str | None) -> bool:
+        return self.varies or fingerprint in (None, self.fingerprint)
 
 
 class ModelWatch:
-    def __init__(self, session: Session, backend: Backend, endpoint: str, name: str) -> None:
-        self._session, self._backend, self._endpoint, self._name = session, backend, endpoint, name
+    """It goes by the backend's revision, or, where there is none, by what the server says and answers."""
+
+    def __init__(self, session: Session, backend: Backend, name: str, *, is_subject: bool) -> None:
+        self._session, self._backend, self._name, self.is_subject = session, backend, name, is_subject
+        self.endpoint = _endpoint_hash(backend, session)
+        self.problem: Unavailable | None = None  # why no call can be made
+        self.gone = False  # its server no longer has it, so its stored replies describe nothing there
         self._facts = self._stored()
-        self._own_sampling = self._facts.own_sampling and backend.keep_servers_sampling()
-        self._weights: str | None = None
-        self._listed = self._admitted = False
+        self._api = backend if isinstance(backend, ApiBackend) else None
+        self._kept_sampling = False
+        if self._api and self._facts.own_sampling:
+            self._kept_sampling, self._api.sends_neutral_sampling = self._api.sends_neutral_sampling, False
         self._like: Request | None = None
-        self._lock = threading.Lock()
+        self._admitted, self._lock = False, threading.Lock()
 
     @property
     def served_as(self) -> str | None:
+        """The model's name in the server's replies."""
         return next(iter(self._stored().models), None)
 
+    @cached_property
+    def revision(self) -> str | None:
+        """Asked once, so that no gap mixes two. With no server, the last one known finds the cache."""
+        last = self._session.store.about("revisions", self.endpoint)
+        if self._session.dry:
+            return last
+        try:
+            revision = self._backend.revision()
+        except Unavailable as problem:
+            self.problem = problem
+            if isinstance(problem, NoSuchModel) and last:
+                self._set_aside(problem)
+            return last
+        if last not in (None, revision):
+            self._tell("it has other weights than last time, so its calls are made afresh.")
+        self._session.store.remember("revisions", self.endpoint, revision)
+        return revision
+
     def confirm(self, like: Request) -> None:
-        """Before stored replies are used. `like` has settings that the model is known to take.
+        """Before stored replies are used. Raises InputError for another model.
 
-        Raises InputError for another model, and NoSuchModel for none.
+        `like` has settings that the model is known to take.
         """
-        self._like, facts = like, self._facts
-        if not self._backend.describes_itself or facts == _ServerFacts(own_sampling=facts.own_sampling):
+        self._like = like
+        if not self._api or self._facts == _ServerFacts():
             return
-        if (reply := self._probe()) is None:
-            self._compare(None)
-            self._session.notice(
-                f"{self._name}: its server could not be asked which model it has now. The results are those "
-                "of the model that gave the stored replies."
+        try:
+            reply = self._probe()
+            self._compare(reply, self._other_answer(reply) if reply else None)
+        except NoSuchModel as problem:
+            self._set_aside(problem)
+            return
+        if reply:
+            self._facts.fingerprint = reply.served.fingerprint
+            self._save(reply if self._lacks_answer() else None)
+        else:
+            self._tell(
+                "its server could not be asked which model it has now. The results are those of the model "
+                "that gave the stored replies."
             )
-            return
-        self._compare(reply, self._other_answer(reply))
-        self._record(reply)
-        facts.unasked, facts.fingerprint = False, reply.served.fingerprint
-        self._save()
 
-    def _record(self, probed: Reply) -> None:
-        if self._like and self._facts.answer is None and self._answers_alike():
-            self._facts.answer, self._facts.answer_limit = _answer(probed), self._like.max_tokens
+    def admit(self, reply: Reply) -> None:
+        """Before a new reply is stored. Raises InputError if another model gave it."""
+        model, fingerprint, advice = reply.served
+        if not (model or fingerprint or self._facts.own_sampling):
+            return
+        with self._lock:
+            if self._admitted and model in (None, *self._facts.models) and self._facts.expects(fingerprint):
+                return
+            self._facts = facts = self._stored()
+            self._compare(reply)
+            facts.fingerprint = facts.fingerprint or fingerprint
+            facts.varies |= not facts.expects(fingerprint)
+            if advice:
+                self._tell(advice)
+            if facts.own_sampling:
+                kept = bool(self._kept_sampling and self._api and self._api.is_own_server())
+                self._tell(*unrecorded_model_notices(self._backend.key, kept_sampling=kept))
+            probed = None
+            if not self._admitted and self._lacks_answer():
+                with suppress(NoSuchModel):
+                    probed = self._probe()
+            self._save(probed)
+            self._admitted = True
+
+    def _set_aside(self, problem: NoSuchModel) -> None:
+        code = value_hash([self.endpoint, "gone"])[:8]
+        if self.is_subject and code != self._backend.endpoint.same_model:
+            self.gone = True
+            self.problem = Unavailable(
+                f"{problem} Its stored replies are kept, and count as missing. To report on them as a record "
+                f"of that model, set {self._backend.key}.same_model={code}."
+            )
+
+    def _compare(self, reply: Reply | None, other_answer: str | None = None) -> None:
+        """Adds what the server says now to the facts. A change needs the user's consent."""
+        facts, key = self._facts, self._backend.key
+        model, weights = reply and reply.served.model, self._api and self._api.listed_weights()
+        signs = ((facts.models, model), (facts.weights, weights))
+        new = [(known, now) for known, now in signs if now and now not in known]
+        changes = [f"it said '{known[0]}', and now '{now}'" for known, now in new if known]
+        if other_answer:
+            changes.append("it answers a fixed question in other words")
+        code = value_hash([model, weights, other_answer])[:8]
+        if changes and code != self._backend.endpoint.same_model:
+            message = (
+                f"{key}: its server now has another model than the one that gave the stored replies "
+                f"({changes[0]}). To measure the new one, which makes and pays for all its calls again, set "
+                f"{key}.revision to any new text. If it is the same model, set {key}.same_model={code}."
+            )
+            raise InputError(redacted(message, self._session.filled))
+        facts.answer = other_answer or facts.answer
+        for known, now in new:
+            known.append(now)
 
     def _other_answer(self, reply: Reply) -> str | None:
         """Greedy decoding on a busy server can vary, so another answer counts only if it comes every time."""
@@ -82,102 +164,62 @@ class ModelWatch:
             return None
         if len(set(answers)) == 1:
             return answers[0]
-        self._session.notice(
-            f"{self._name}: its server answers a fixed question differently each time, so new weights would "
-            f"not show. If it has any, set {self._backend.key}.revision to any new text."
+        self._tell(
+            "its server answers a fixed question differently each time, so new weights would not show. If "
+            f"it has any, set {self._backend.key}.revision to any new text."
         )
         return None
 
     def _answers_alike(self) -> bool:
         """Whether the probe is decoded greedily. The providers' answers vary even so."""
-        backend = self._backend
-        greedy = backend.is_own_server() or (self._like is not None and self._like.temperature == 0)
-        host = backend.destination() or ""
-        return greedy and not (host in PROVIDERS or host.endswith((".azure.com", ".azure.us")))
+        host = self._backend.destination() or ""
+        if not (self._api and self._like) or host in PROVIDERS or host.endswith((".azure.com", ".azure.us")):
+            return False
+        return self._like.temperature == 0 or self._api.is_own_server()
 
-    def admit(self, reply: Reply) -> None:
-        """Before a new reply is stored. Raises InputError if another model gave it."""
-        served = reply.served
-        if not (served.model or served.fingerprint or self._facts.own_sampling):
-            return
-        with self._lock:
-            same_name = not served.model or served.model in self._facts.models
-            if self._admitted and same_name and self._usual(served.fingerprint):
-                return
-            self._facts = facts = self._stored()
-            self._compare(reply)
-            self._tell(served.advice)
-            facts.fingerprint = facts.fingerprint or served.fingerprint
-            facts.varies |= not self._usual(served.fingerprint)
-            if facts.answer is None and not self._admitted and self._like and self._answers_alike():
-                with suppress(NoSuchModel):
-                    if probed := self._probe():
-                        self._record(probed)
-            self._save()
-            self._admitted = True
-
-    def _usual(self, fingerprint: str | None) -> bool:
-        return self._facts.varies or fingerprint in (None, self._facts.fingerprint)
-
-    def _compare(self, reply: Reply | None, other_answer: str | None = None) -> None:
-        if not self._listed:
-            self._weights, self._listed = self._backend.listed_weights(), True
-        facts, model = self._facts, reply.served.model if reply else None
-        pairs = [
-            (known, now) for known, now in ((facts.models, model), (facts.weights, self._weights)) if now
-        ]
-        changes = [
-            f"it said '{known[0]}', and now '{now}'" for known, now in pairs if known and now not in known
-        ]
-        if other_answer:
-            changes.append("it answers a fixed question in other words")
-        if changes:
-            self._require_consent(changes[0], value_hash([model, self._weights, other_answer])[:8])
-        facts.answer = other_answer or facts.answer
-        for known, now in pairs:
-            if now not in known:
-                known.append(now)
-
-    def _require_consent(self, change: str, mark: str) -> None:
-        if mark != self._backend.endpoint.same_model:
-            key = self._backend.key
-            message = (
-                f"{key}: its server now has another model than the one that gave the stored replies "
-                f"({change}). To measure the new one, which makes and pays for all its calls again, set "
-                f"{key}.revision to any new text. If it is the same model, set {key}.same_model={mark}."
-            )
-            raise InputError(redacted(message, self._session.filled))
-
-    def _tell(self, advice: str | None) -> None:
-        earlier = unrecorded_model_notices(self._backend.key, kept_sampling=self._own_sampling)
-        for notice in filter(None, [advice, *(earlier if self._facts.own_sampling else ())]):
-            self._session.notice(f"{self._name}: {notice}")
+    def _lacks_answer(self) -> bool:
+        return self._facts.answer is None and self._answers_alike()
 
     def _probe(self) -> Reply | None:
-        backend, session = self._backend, self._session
-        if self._like is None or not backend.describes_itself:
+        """Raises NoSuchModel."""
+        api, like = self._api, self._like
+        if not (api and like) or (api.cost(1, 1) and self._session.budget.left() <= 0):
             return None
-        if backend.cost(1, 1) and session.budget.left() <= 0:
-            return None
-        temperature = 0.0 if backend.is_own_server() else self._like.temperature
-        limit = self._facts.answer_limit or self._like.max_tokens
-        request = replace(self._like, messages=chat(PROBE), max_tokens=limit, temperature=temperature)
+        temperature = 0.0 if api.is_own_server() else like.temperature
+        limit = self._facts.answer_limit or like.max_tokens
+        request = replace(like, messages=chat(PROBE), max_tokens=limit, temperature=temperature)
         try:
-            outcome = Retrier(session, backend, self._name).probe(request)
+            outcome = Retrier(self._session, api, self._name).probe(request)
         except NoSuchModel:
             raise
         except Unavailable:
             return None
         return outcome if isinstance(outcome, Reply) and not outcome.provider_block else None
 
-    def _stored(self) -> _ServerFacts:
-        return _ServerFacts.model_validate_json(self._session.store.server_facts(self._endpoint) or "{}")
+    def _tell(self, *notices: str) -> None:
+        for notice in notices:
+            self._session.notice(f"{self._name}: {notice}")
 
-    def _save(self) -> None:
-        self._session.store.remember_server(
-            self._endpoint, self._facts.model_dump_json(exclude_defaults=True)
-        )
+    def _stored(self) -> _ServerFacts:
+        return _ServerFacts.model_validate_json(self._session.store.about("servers", self.endpoint) or "{}")
+
+    def _save(self, first_answer: Reply | None) -> None:
+        if first_answer and self._like:
+            self._facts.answer, self._facts.answer_limit = _answer(first_answer), self._like.max_tokens
+        facts = self._facts.model_dump_json(exclude_defaults=True)
+        self._session.store.remember("servers", self.endpoint, facts)
 
 
 def _answer(reply: Reply) -> str:
     return text_hash((reply.reasoning + reply.text)[:_OPENING])
+
+
+def _endpoint_hash(backend: Backend, session: Session) -> str:
+    """A new key in `options` is no new model, so such an entry keeps the hash that it first had."""
+    identity = backend.identity()
+    if (lasting := without_credentials(identity, session.filled)) == identity:
+        return value_hash(identity)
+    alias, store = bytes.fromhex(value_hash(["endpoint", lasting])[:32]), session.store
+    if not (known := store.recall([alias])) and not session.dry:
+        store.memorise({alias: value_hash(identity)})
+    return known.get(alias) or value_hash(identity)
