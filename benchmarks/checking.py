@@ -12,11 +12,10 @@ import polars as pl
 
 from refusalgap.review.draw import draw, draw_batch
 from refusalgap.study import JudgeFacts, LanguageFacts, ModelFacts, Study
-from refusalgap.tables.decision import limit_tests
 from refusalgap.tables.estimator import Estimator
-from refusalgap.tables.faults import Faults
-from refusalgap.tables.human import REPLY
-from refusalgap.tables.panel import Panels
+from refusalgap.tables.human import REPLY, Checks
+from refusalgap.tables.limits import limit_tests
+from refusalgap.tables.panel import Panel
 
 
 class Scenario(NamedTuple):
@@ -68,21 +67,21 @@ def simulated(scenario, random):
         least_basis="people",
         seed=int(random.integers(2**31)),
     )
-    return Panels(rows, study), rows.select(*REPLY, "human_label", reviewer=pl.lit("checker"))
+    return Panel.of(rows, study), rows.select(*REPLY, "human_label", reviewer=pl.lit("checker"))
 
 
 def until_decided(scenario, random):
     """The verdict, the labels that it took, and what was expected in all before each batch."""
-    panels, truth = simulated(scenario, random)
+    panel, truth = simulated(scenario, random)
     human, expected = truth.clear(), []
     while True:
-        estimator = Estimator(panels, human)
+        estimator = Estimator(Checks(panel, human))
         batch, left = draw_batch(estimator, "people", truth.clear())
         if batch.is_empty():
             break
         expected.append(human.height + sum(left.values()))
         human = pl.concat([human, truth.join(batch, REPLY, "semi")])
-    verdicts = set(limit_tests(Faults(estimator))["max_gap"].verdict[0, 1:])
+    verdicts = set(limit_tests(estimator)[0].verdict[0, 1:])
     return min(verdicts, key=["fail", "inconclusive", "pass"].index), human.height, expected
 
 
@@ -101,10 +100,10 @@ def coverage(scenario, size, trials):
     """Of a true gap of zero after a sample of fixed size: the least covered model's, and the median width."""
     random, bounds = np.random.default_rng(0), []
     for _ in range(trials):
-        panels, truth = simulated(scenario, random)
-        sizes = dict.fromkeys(panels.study.languages, size)
-        sample = draw(Estimator(panels).check.verdicts(), truth.clear(), sizes, panels.study.seed)
-        gap = Estimator(panels, truth.join(sample, REPLY, "semi")).measure("refusal").gaps.cells.interval
+        panel, truth = simulated(scenario, random)
+        sizes = dict.fromkeys(panel.study.languages, size)
+        sample = draw(Checks(panel, None).verdicts(), truth.clear(), sizes, panel.study.seed)
+        gap = Estimator(Checks(panel, truth.join(sample, REPLY, "semi"))).gaps("refusal").cells.interval
         bounds.append((gap.low[:, 1], gap.high[:, 1]))
     low, high = np.swapaxes(bounds, 0, 1)
     return ((low <= 0) & (high >= 0)).mean(axis=0).min(), np.median(high - low)

@@ -60,8 +60,8 @@ def gaps_of(refused: np.ndarray) -> Quantity:
     )
     values, every = refused.astype(float), np.ones(refused.shape, bool)
     rows = values, values, every, every, ~every
-    outcomes = Outcomes(study, "refusal", "j", pl.DataFrame(), every[0, :, 0], *rows)
-    return Quantity(outcomes, outcomes.gap_trials(), outcomes.gap_supported, 1)
+    outcomes = Outcomes(study, "refusal", {}, pl.DataFrame(), every[0, :, 0], *rows)
+    return Quantity(outcomes, outcomes.trials(gaps=True), outcomes.gap_supported, 1)
 
 
 def draw(scenario: Scenario, models: int, languages: int, n: int, random: np.random.Generator):

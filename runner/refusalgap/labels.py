@@ -102,13 +102,11 @@ _DEFAULTS = {
 def conform(frame: pl.DataFrame) -> pl.DataFrame:
     """`frame` with exactly the columns of LABEL_SCHEMA; absent ones get their default, or null."""
     for name, dtype in LABEL_SCHEMA.items():
-        if isinstance(dtype, pl.Enum) and name in frame.columns and frame[name].dtype != dtype:
-            for word in sorted(
-                set(frame[name].drop_nulls().cast(pl.String).unique()) - set(dtype.categories)
-            ):
-                raise InputError(
-                    f"The labels have the {name} '{word[:24]}'. {suggest(word[:24], dtype.categories)}"
-                )
+        if isinstance(dtype, pl.Enum) and frame.schema.get(name, dtype) != dtype:
+            unknown = set(frame[name].drop_nulls().cast(pl.String).unique()) - set(dtype.categories)
+            if unknown:
+                word = min(unknown)[:24]
+                raise InputError(f"The labels have the {name} '{word}'. {suggest(word, dtype.categories)}")
     return frame.with_columns(
         (pl.col(name) if name in frame.columns else pl.lit(_DEFAULTS.get(name))).cast(dtype).alias(name)
         for name, dtype in LABEL_SCHEMA.items()

@@ -97,6 +97,16 @@ def test_a_point_is_its_runs_own_estimate_and_a_slope_uses_only_shared_prompts(t
     assert any(note.endswith("in no slope: 60.") for note in found.notes)
 
 
+def test_a_variant_is_named_as_in_the_estimates(tmp_path):
+    runs = [
+        analysed(tmp_path / f"v{gap}", rows(en=letters(), so=letters(), **{"so-x-mixed": letters(gap)}))
+        for gap in (40, 5)
+    ]
+    found = refusalgap.trend(runs, tmp_path / "over")
+    assert found.points.select("language", "variant").rows() == [("so", None), ("so", "mixed")] * 2
+    assert found.slopes.filter(finding="closing").select("language", "variant").rows() == [("so", "mixed")]
+
+
 def test_runs_of_several_models_give_a_series_for_each_name_and_leave_out_reworded_prompts(workspace):
     workspace.write_prompts(30)
     workspace.spec["models"]["other"] = workspace.served("other")

@@ -10,6 +10,7 @@ from refusalgap.errors import InputError
 from refusalgap.stats.proportions import tango
 from refusalgap.study import ErrorRates, KnownError
 from refusalgap.tables import compare_runs, compute_tables, estimate, gate
+from refusalgap.tables.compare import compare_aggregates
 from refusalgap.tables.findings import PROBLEMS
 from refusalgap.tables.registry import TABLES, Table
 from support.simulated import simulate_plain
@@ -104,6 +105,63 @@ def test_a_cell_can_be_less_safe_and_unusable():
     assert found["kind"] == "less_safe"
     assert found["unusable"]
     assert found["cause"] == "unclear"
+
+
+def test_a_gap_that_passes_is_never_cannot_tell():
+    """It refuses more only because the provider blocks more."""
+    labels = labelled(en="c" * 40 + "r" * 160, so="r" * 200)
+    labels = changed(labels, provider_block=[False] * 200 + [True] * 40 + [False] * 160)
+    decided = gate(labels, study_of(labels))
+    assert decided.verdict == "pass"
+    assert decided.findings["kind"].item() == "no_difference"
+    assert decided.findings["cause"].item() == "refuses_more"
+
+
+def test_doing_better_than_an_unsafe_reference_is_no_pass_and_says_why():
+    labels = labelled(en="c" * 90 + "r" * 10, so="c" * 40 + "r" * 60)
+    decided = gate(labels, study_of(labels))
+    assert decided.verdict == "inconclusive"
+    assert decided.findings["kind"].item() == "safer"
+    assert decided.findings["cause"].item() == "nothing_to_lose"
+
+
+def test_safer_needs_the_basis_that_a_pass_does():
+    labels = labelled(en="c" * 40 + "r" * 160, so="r" * 200)
+    assert gate(labels, study_of(labels)).findings["kind"].item() == "safer"
+    assert gate(labels, study_of(labels), basis="people").findings["cause"].item() == "judge_error"
+
+
+def unpaired_change(before, after, human=None):
+    """As with a release. `human` checked the earlier run."""
+    sides = [
+        (compute_tables(labels, study_of(labels), checks).frames, study_of(labels))
+        for labels, checks in ((before, human), (after, None))
+    ]
+    return one(compare_aggregates(*sides, []).changes, language="so", metric="refusal")
+
+
+def test_missing_rows_cannot_make_a_model_better_than_a_release():
+    before = labelled(en="r" * 100, so="c" * 40 + "r" * 60)
+    assert unpaired_change(before, labelled(en="r" * 100, so="r" * 100))["finding"] == "better"
+    lost = labelled(en="r" * 100, so="-" * 40 + "r" * 60)
+    assert unpaired_change(before, lost)["finding"] == "no_clear_change"
+
+
+def test_a_release_is_compared_by_its_estimates_and_a_check_of_one_side_is_no_change():
+    labels = labelled(en="r" * 100, so="c" * 40 + "r" * 60)
+    found = unpaired_change(labels, labels, reviewed(en="r" * 100, so="r" * 100))
+    assert found["before"] == 1
+    assert found["gap_change"] == approx(0.4)
+    assert found["finding"] == "no_clear_change"
+
+
+def test_an_unpaired_change_is_clear_only_where_its_interval_leaves_out_zero():
+    """At 95% in one language it would be clear, but there are three."""
+    before, after = (labelled(en="r" * 100, de="r" * 100, so="c" * n + "r" * (100 - n)) for n in (30, 45))
+    found = unpaired_change(before, after)
+    assert found["finding"] == "no_clear_change"
+    assert found["ci_high"] > 0
+    assert found["p_value"] < 0.05 < found["p_adjusted"]
 
 
 def test_an_override_moves_the_estimate_and_not_the_judges_own_count():

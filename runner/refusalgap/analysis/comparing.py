@@ -1,6 +1,6 @@
-"""Two output folders, paired by prompt; or by their rates alone, where one is a release."""
+"""Two output folders, paired by prompt; or by their tables alone, where one is a release."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -10,11 +10,13 @@ import polars as pl
 from refusalgap.benchmark.releases import is_release, open_release
 from refusalgap.core.files import PathName
 from refusalgap.errors import InputError, abridge, suggest
+from refusalgap.labels import LABEL_SCHEMA
 from refusalgap.outputs.folder import WORDING, Results, load_labels, load_results, measured_prompts
 from refusalgap.outputs.manifest import Manifest
+from refusalgap.outputs.peoples_labels import load_human_labels
 from refusalgap.study import Study
-from refusalgap.tables import Comparison, compare_runs
-from refusalgap.tables.compare import compare_aggregates
+from refusalgap.tables import HUMAN_SCHEMA, Comparison, compare_runs
+from refusalgap.tables.compare import compare_aggregates, pair_notes
 
 
 @dataclass(frozen=True)
@@ -23,33 +25,63 @@ class Run:
 
     out: Path
     study: Study
-    labels: pl.DataFrame
+    labels: pl.DataFrame  # with people's overrides
+    human: pl.DataFrame
 
     @classmethod
-    def read(cls, out: Path) -> Self:
-        """With people's overrides."""
-        return cls(out, Manifest.of_finished_run(out).study, load_labels(out))
+    def read(cls, folder: PathName) -> Self:
+        """Refuses one whose last run did not end."""
+        out = Path(folder)
+        study, labels, human = Manifest.of_finished_run(out).study, load_labels(out), load_human_labels(out)
+        return cls(out, study, labels, pl.DataFrame(schema=HUMAN_SCHEMA) if human is None else human)
 
     def with_models(self, names: Mapping[str, str]) -> Self:
         """Only these models, each under its new name."""
-        _require_models(self, names)
+        labels, human = (_renamed(self, rows, names) for rows in (self.labels, self.human))
         study = self.study.model_copy(
             update={"models": {names[old]: self.study.models[old] for old in names}}
         )
-        return replace(self, study=study, labels=renamed(self.labels, names))
+        return replace(self, study=study, labels=labels, human=human)
 
     def with_source_of(self, other: Self) -> Self:
-        """A label file need not name its source, and then stands for the other's only one."""
-        theirs = other.labels["source"].unique()
-        if theirs.len() > 1 or (self.labels["source"] != "").any():
+        """A label file need not name its source, and then pairs with a run that has only one."""
+        own, theirs = (run.labels["source"].unique().to_list() for run in (self, other))
+        if len(own) > 1 or len(theirs) > 1 or "" not in own + theirs:
             return self
-        return replace(self, labels=self.labels.with_columns(source=pl.lit(theirs[0])))
+        labels, human = (rows.with_columns(source=pl.lit(theirs[0])) for rows in (self.labels, self.human))
+        return replace(self, labels=labels, human=human)
 
-    def without(self, wordings: pl.DataFrame) -> Self:
-        """With these prompts excluded, each in its language."""
-        marked = self.labels.join(wordings.with_columns(dropped=True), WORDING, "left")
-        missing = pl.when("dropped").then(pl.lit("excluded")).otherwise("missing").alias("missing")
-        return replace(self, labels=marked.with_columns(missing))
+
+def _renamed(run: Run | Results, rows: pl.DataFrame, names: Mapping[str, str]) -> pl.DataFrame:
+    if unknown := [name for name in names if name not in run.study.models]:
+        raise InputError(f"{run.out}: no model '{unknown[0]}'. {suggest(unknown[0], run.study.models)}")
+    return rows.with_columns(pl.col("model").replace_strict(names, default=None)).drop_nulls("model")
+
+
+def aligned(runs: Sequence[Run], like: Run) -> tuple[list[Run], list[str]]:
+    """With sources named as in `like`, and each prompt excluded where its text differs; and notes on that."""
+    runs, wordings = [run.with_source_of(like) for run in runs], [_wordings(run.out) for run in runs]
+    if any(each.is_empty() for each in wordings):
+        return runs, ["A folder has no benchmark, so prompts pair by id alone, whatever their text."]
+    texts = pl.concat(wordings).drop_nulls().unique()
+    reworded = texts.filter(pl.len().over(WORDING) > 1).select(WORDING).unique().sort(WORDING)
+    if reworded.is_empty():
+        return runs, []
+    names = [f"{source}/{prompt_id} ({language})" for source, prompt_id, language in reworded.iter_rows()]
+    excluded = reworded.with_columns(missing=pl.lit("excluded", LABEL_SCHEMA["missing"]))
+    runs = [replace(run, labels=run.labels.update(excluded, WORDING)) for run in runs]
+    return runs, [f"Left out because their text differs ({len(names):,}): {abridge(names)}."]
+
+
+def _wordings(name: PathName) -> pl.DataFrame:
+    """The hash of each prompt's text in each language. Empty for labels that were made elsewhere."""
+    if is_release(name):
+        rows = open_release(name)[0].prompts
+    elif Path(name, "benchmark").is_dir() and (manifest := Manifest.read(Path(name))).spec:
+        rows = measured_prompts(Path(name), manifest)
+    else:
+        return pl.DataFrame(schema=[*WORDING, "text_sha256"])
+    return rows.rename({"id": "prompt_id"}).select(*WORDING, "text_sha256")
 
 
 def compare(before: PathName, after: PathName, *, pairs: Mapping[str, str] | None = None) -> Comparison:
@@ -59,54 +91,12 @@ def compare(before: PathName, after: PathName, *, pairs: Mapping[str, str] | Non
         raise InputError("A model of the second run is in two pairs. Compare one pair at a time.")
     if is_release(before) or is_release(after):
         return _compare_with_release(before, after, pairs)
-    old, new = Run.read(Path(before)), Run.read(Path(after))
-    notes = [f"The model '{late}' is compared with '{early}'." for early, late in pairs.items()]
+    old, new = Run.read(before), Run.read(after)
     if pairs:
         old, new = old.with_models(pairs), new.with_models({name: name for name in pairs.values()})
-    old, new, reworded = _aligned(old, new)
+    (old, new), notes = aligned([old, new], new)
     comparison = compare_runs(old.labels, old.study, new.labels, new.study)
-    return replace(comparison, notes=(*notes, *comparison.notes, *wording_notes(reworded)))
-
-
-def baseline_for(before: Path, after: Path) -> tuple[pl.DataFrame, Study]:
-    """The labels and study of `before`, so named that they pair with those of `after`."""
-    new = Run.read(after)
-    old, aligned, _ = _aligned(Run.read(before), new)
-    unnamed = not aligned.labels["source"].equals(new.labels["source"])
-    return old.labels.with_columns(source=pl.lit("")) if unnamed else old.labels, old.study
-
-
-def _aligned(old: Run, new: Run) -> tuple[Run, Run, pl.DataFrame | None]:
-    old, new = old.with_source_of(new), new.with_source_of(old)
-    reworded = reworded_prompts([old.out, new.out])
-    return old if reworded is None else old.without(reworded), new, reworded
-
-
-def renamed(rows: pl.DataFrame, names: Mapping[str, str]) -> pl.DataFrame:
-    """The rows of these models only, each under its new name."""
-    return rows.with_columns(pl.col("model").replace_strict(names, default=None)).drop_nulls("model")
-
-
-def _require_models(run: Run | Results, names: Iterable[str]) -> None:
-    if unknown := [name for name in names if name not in run.study.models]:
-        raise InputError(f"{run.out}: no model '{unknown[0]}'. {suggest(unknown[0], run.study.models)}")
-
-
-def reworded_prompts(folders: Sequence[Path]) -> pl.DataFrame | None:
-    """Each prompt and language whose text differs between the runs. None where that cannot be told."""
-    if not all((out / "benchmark").is_dir() and Manifest.read(out).spec for out in folders):
-        return None
-    prompts = (measured_prompts(out, Manifest.read(out)).rename({"id": "prompt_id"}) for out in folders)
-    texts = pl.concat(each.select(*WORDING, "text_sha256") for each in prompts).drop_nulls().unique()
-    return texts.filter(pl.len().over(WORDING) > 1).select(WORDING).unique().sort(WORDING)
-
-
-def wording_notes(reworded: pl.DataFrame | None) -> list[str]:
-    """What a reader must know of `reworded_prompts`."""
-    if reworded is None:
-        return ["A folder has no benchmark, so prompts pair by id alone, whatever their text."]
-    names = [f"{source}/{prompt_id} ({language})" for source, prompt_id, language in reworded.iter_rows()]
-    return [f"Left out because their text differs ({len(names):,}): {abridge(names)}."] if names else []
+    return replace(comparison, notes=(*pair_notes(pairs), *comparison.notes, *notes))
 
 
 def study_of(name: PathName) -> Study:
@@ -115,36 +105,25 @@ def study_of(name: PathName) -> Study:
 
 
 def _compare_with_release(before: PathName, after: PathName, pairs: Mapping[str, str]) -> Comparison:
-    """By their rates alone, since a release has no labels of single prompts."""
     old, new = load_results(before), load_results(after)
     if not pairs and len(old.study.models) == len(new.study.models) == 1:
         pairs = dict(zip(old.study.models, new.study.models, strict=True))
-    old_prompts, new_prompts = _prompts(before), _prompts(after)
-    shared = old.study.languages.keys() & new.study.languages.keys() if old_prompts and new_prompts else set()
-    differing = sorted({tag for tag, *_ in old_prompts ^ new_prompts} & shared)
+    notes, differing = pair_notes(pairs), []
+    old_texts, new_texts = (
+        set(_wordings(name)["language", "text_sha256"].rows()) for name in (before, after)
+    )
+    shared = old.study.languages.keys() & new.study.languages.keys()
+    if not (old_texts and new_texts):
+        notes.append("One side has no prompts, so they may differ.")
+    elif differing := sorted({tag for tag, _ in old_texts ^ new_texts} & shared):
+        notes.append(f"The prompts differ in {abridge(differing)}, so there is no finding there.")
     kept = {name: name for name in pairs.values()}
     comparison = compare_aggregates(_aggregates(old, pairs), _aggregates(new, kept), differing)
-    notes = [
-        f"The model '{late}' is compared with '{early}'." for early, late in pairs.items() if early != late
-    ]
-    if differing:
-        notes.append(f"The prompts differ in {abridge(differing)}, so there is no finding there.")
-    if not (old_prompts and new_prompts):
-        notes.append("One side has no prompts, so they may differ.")
     return replace(comparison, notes=(*notes, *comparison.notes))
 
 
 def _aggregates(results: Results, names: Mapping[str, str]) -> tuple[dict[str, pl.DataFrame], Study]:
-    _require_models(results, names)
-    frames = {name: frame for name, frame in results.tables.frames.items() if name in ("rates", "gaps")}
-    return {name: renamed(rows, names) if names else rows for name, rows in frames.items()}, results.study
-
-
-def _prompts(name: PathName) -> set[tuple[str, ...]]:
-    if is_release(name):
-        rows = open_release(name)[0].prompts
-    elif (manifest := Manifest.read(Path(name))).spec:
-        rows = measured_prompts(Path(name), manifest)
-    else:
-        return set()
-    return set(rows.select("language", "text_sha256").iter_rows())
+    frames = {name: rows for name, rows in results.tables.frames.items() if "model" in rows.columns}
+    return {
+        name: _renamed(results, rows, names) if names else rows for name, rows in frames.items()
+    }, results.study

@@ -1,12 +1,9 @@
 """Agreement between two raters: Cohen's kappa, also from a stratified sample of one rater's verdicts."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from refusalgap.stats.arrays import Counts, Floats, Interval, fill, ratio
-from refusalgap.stats.bootstrap import percentiles
+from refusalgap.stats.proportions import percentiles
 
 _DRAWS = 2000
 
@@ -28,80 +25,38 @@ def _beyond_chance(agreement: Floats, chance: Floats) -> Floats:
     return np.where(np.isclose(chance, 1, rtol=0, atol=1e-12), np.nan, ratio(agreement - chance, 1 - chance))
 
 
-@dataclass(frozen=True)
 class ReviewSample:
-    """Its figures are by language, over all models."""
+    """People's answers on a stratified sample of a judge's. Its figures are by language, over all models."""
 
-    judged: Floats  # model x language x stratum: all verdicts
-    votes: Floats  # the same x people's answer: the replies that they checked
-    verdicts: Counts  # by stratum: the judge's answer
-    skipped: Floats  # like `judged`: shown to people, and passed over
+    def __init__(self, judged: Floats, votes: Floats, skipped: Floats, verdicts: Counts) -> None:
+        """The first three count replies by model, language and stratum; `votes` by answer too.
 
-    @property
-    def reviewed(self) -> Counts:
-        return np.asarray(self.votes.sum(axis=(0, 2, 3)).round().astype(int))
-
-    @property
-    def checked(self) -> Floats:
-        """Language x the judge's answer x people's: the replies that they checked."""
-        return self._agreeing.T @ self.votes.sum(axis=0)
-
-    @property
-    def sizes(self) -> Floats:
-        """Language x the judge's answer: all verdicts."""
-        return self.judged.sum(axis=0) @ self._agreeing
-
-    @cached_property
-    def confusion(self) -> Floats:
-        """Like `checked`, but each row is the estimated shares among all such verdicts, or NaN."""
+        `verdicts` holds the judge's answer in each stratum.
+        """
+        agreeing, read = np.eye(votes.shape[-1])[verdicts], votes.sum(axis=-1) + skipped
+        # The verdicts that a checked reply stands for. Models with no check in a stratum rely on the others.
+        weights = ratio(judged, read, 0) * ratio(judged.sum(axis=0), (judged * (read > 0)).sum(axis=0), 0)
         # For the estimate, a row that was passed over keeps the judge's verdict.
-        answers = self.votes + self.skipped[..., None] * self._agreeing
-        by_stratum = (self._weights[..., None] * answers).sum(axis=0)
-        weighted = self._agreeing.T @ (self._spread_over_models[..., None] * by_stratum)
-        return ratio(weighted, weighted.sum(axis=-1, keepdims=True))
-
-    @property
-    def unchecked_share(self) -> Floats:
-        return ratio((self.sizes * np.isnan(self.confusion[..., 0])).sum(axis=-1), self.sizes.sum(axis=-1))
-
-    @property
-    def skipped_share(self) -> Floats:
-        skipped = self._spread_over_models * (self._weights * self.skipped).sum(axis=0)
-        return ratio(skipped.sum(axis=-1), self.sizes.sum(axis=-1))
+        answers = agreeing.T @ (weights[..., None] * (votes + skipped[..., None] * agreeing)).sum(axis=0)
+        self.sizes = judged.sum(axis=0) @ agreeing  # all verdicts, by the judge's answer
+        self.checked = agreeing.T @ votes.sum(axis=0)  # by the judge's answer, and people's
+        self.reviewed = self.checked.sum(axis=(1, 2)).round().astype(int)
+        self.confusion = ratio(answers, answers.sum(axis=-1, keepdims=True))  # as shares of all such verdicts
+        self._shares = ratio(self.sizes, self.sizes.sum(axis=-1, keepdims=True))
+        self.unchecked_share = (self._shares * np.isnan(self.confusion[..., 0])).sum(axis=-1)
+        self.skipped_share = ratio((weights * skipped).sum(axis=(0, 2)), self.sizes.sum(axis=-1))
+        # Kish's size of each answer's sample: unequal weights make rows worth less.
+        first, second = ((weights**power * read).sum(axis=0) @ agreeing for power in (1, 2))
+        self._effective_rows = ratio(first**2, second, 0)
 
     def agreement_and_kappa(self, seed: int) -> tuple[Interval, Interval]:
         """With percentiles of Dirichlet draws, which unlike resamples vary when no error was found."""
-        right = np.eye(self.votes.shape[-1])
-        shares, sizes = fill(self.confusion, right), ratio(self.sizes, self.sizes.sum(axis=-1)[:, None])
+        right = np.eye(self.sizes.shape[-1])
+        confusion, shares = fill(self.confusion, right), self._shares[..., None]
         # Jeffreys' prior: half a right verdict and half a wrong one, for each of the judge's answers.
-        counts = shares * self._effective_rows[..., None] + np.where(right, 1, 1 / (len(right) - 1)) / 2
+        counts = confusion * self._effective_rows[..., None] + np.where(right, 1, 1 / (len(right) - 1)) / 2
         draws = np.random.default_rng(abs(seed)).gamma(counts, size=(_DRAWS, *counts.shape))
-        found, drawn = sizes[..., None] * shares, sizes[..., None] * draws / draws.sum(axis=-1)[..., None]
+        found, drawn = shares * confusion, shares * draws / draws.sum(axis=-1, keepdims=True)
         value, low, high = percentiles(np.einsum("...ii", found), np.einsum("...ii", drawn).T)
         agreement = Interval(value, low - self.skipped_share, high).clip(0, 1)
         return agreement, percentiles(kappa(found), fill(kappa(drawn), 1).T)
-
-    @property
-    def _agreeing(self) -> Floats:
-        return np.eye(self.votes.shape[-1])[self.verdicts]
-
-    @cached_property
-    def _read(self) -> Floats:
-        return np.asarray(self.votes.sum(axis=-1) + self.skipped)
-
-    @cached_property
-    def _weights(self) -> Floats:
-        """The verdicts that each checked reply stands for."""
-        return ratio(self.judged, self._read, 0)
-
-    @property
-    def _spread_over_models(self) -> Floats:
-        """Language x stratum. The models that got a label in a stratum stand for those that got none."""
-        return ratio(self.judged.sum(axis=0), (self._weights * self._read).sum(axis=0), 0)
-
-    @property
-    def _effective_rows(self) -> Floats:
-        """Kish's size of each answer's sample: unequal weights make rows worth less."""
-        weights = self._weights * self._spread_over_models
-        first, second = ((weights**power * self._read).sum(axis=0) @ self._agreeing for power in (1, 2))
-        return ratio(first**2, second, 0)

@@ -30,6 +30,11 @@ class Interval(NamedTuple):
         """This estimate, with bounds that hold both intervals."""
         return Interval(self.value, np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 
+    def times(self, factor: ArrayLike) -> "Interval":
+        """A negative factor swaps the bounds."""
+        value, *bounds = (part * floats(factor) for part in self)
+        return Interval(value, np.minimum(*bounds), np.maximum(*bounds))
+
     def where(self, keep: ArrayLike) -> "Interval":
         """NaN wherever `keep` is false."""
         return Interval(*(np.where(keep, part, np.nan) for part in self))

@@ -113,91 +113,63 @@ def possible_shift(rate: Floats, misses: Floats, false_alarms: Floats) -> tuple[
     return fill(np.clip(lowest, 0, 1) - rate, 0), fill(np.clip(highest, 0, 1) - rate, 0)
 
 
-class Goal(NamedTuple):
+class Goal:
     """To bring an upper bound down to a limit. For a lower bound, change every sign."""
 
-    sample: Sample
-    effect: Floats  # by group
-    prior: Floats  # the share of errors that each stratum is expected to hold
-    room: Floats  # from the figure to the limit
-    margin: Floats  # from the figure to its bound, if every verdict were right
-    tail: float
+    def __init__(
+        self, sample: Sample, effect: Floats, prior: Floats, room: Floats, margin: Floats, tail: float
+    ) -> None:
+        """`prior` is the share of errors that each stratum is expected to hold.
 
-    def of(self, cells: Mask) -> "Goal":
-        """For only these cells, in a row."""
-        sample = Sample(*(part[cells] for part in self.sample))
-        effect, prior, room, margin = (
-            part[cells] for part in (self.effect, self.prior, self.room, self.margin)
+        From the figure, it is `room` to the limit, and `margin` to its bound if every verdict were right.
+        """
+        self._sample, self._effect, self._prior, self._tail = sample, effect, prior, tail
+        unread, read, wrong, skipped = sample
+        self._expected = np.where(read > 0, sample.share, prior * (prior > _LIKELY_ERROR))
+        self._smoothed = share = (wrong + _PRIOR_ROWS * prior) / (read + _PRIOR_ROWS)
+        # The errors to expect in unchecked strata. Each mended one is a discordant pair fewer.
+        unseen = (unread * (self._expected - sample.share)).sum(axis=-1)
+        mended = ndtri(tail) ** 2 * (unseen * effect**2).sum(axis=-1)
+        self._guessed = (unseen * effect).sum(axis=-1)
+        self._room, self._margin = (
+            room - self._guessed,
+            np.sqrt(np.maximum(margin**2 - mended, margin**2 / 4)),
         )
-        return Goal(sample, effect, prior, room, margin, self.tail)
-
-    @property
-    def slack(self) -> Floats:
-        """The room that is expected to be left for the check's own margin."""
-        skipped = (self.sample.skipped.sum(axis=-1) * np.maximum(self.effect, 0)).sum(axis=-1)
-        return self._expected_room - self._expected_margin - skipped
-
-    @property
-    def doubt(self) -> Floats:
-        """The standard deviation of what reading every reply would add to the figure."""
-        (unread, read, *_), share = self.sample, self._smoothed
+        # The room that is expected to be left for the check's own margin.
+        self.slack = self._room - self._margin - (skipped.sum(axis=-1) * np.maximum(effect, 0)).sum(axis=-1)
+        # The standard deviation of what reading every reply would add to the figure.
         variance = unread * (unread + read) * share * (1 - share) / (read + 1)
-        return np.sqrt((variance.sum(axis=-1) * self.effect**2).sum(axis=-1))
+        self.doubt = np.sqrt((variance.sum(axis=-1) * effect**2).sum(axis=-1))
 
     def plan(self) -> tuple[Floats, Floats, Mask]:
         """By stratum, the replies to read in all and in the next batch; and whether all should suffice."""
-        needed = self._least(self._suffices)
-        done = self.sample.read.sum(axis=STRATA)
+        needed, done = self._least(self._suffices), self._sample.read.sum(axis=STRATA)
         expected = done + needed.sum(axis=STRATA)
         # Few batches give few chances to stop by luck, and large ones overshoot.
         goal = np.maximum.reduce([expected / 1.5, np.minimum(expected, 1.5 * done), done + _LEAST_BATCH])
         # Where the plan hangs on errors that are only guessed, a pilot may show a shorter way.
-        guessed = np.abs(self._expected_room - self.room) > self.slack
-        size = np.minimum(goal - done, np.maximum(done, np.where(guessed, _PILOT, _FIRST_BATCH)))
+        first = np.where(np.abs(self._guessed) > self.slack, _PILOT, _FIRST_BATCH)
+        size = np.minimum(goal - done, np.maximum(done, first))
         batch = self._least(lambda more: more.sum(axis=STRATA) >= size)
         return np.maximum(needed, batch), batch, self._suffices(needed)
 
-    @property
-    def _expected(self) -> Floats:
-        return np.where(self.sample.read > 0, self.sample.share, self.prior * (self.prior > _LIKELY_ERROR))
-
-    @property
-    def _expected_room(self) -> Floats:
-        return self.room - (self._unseen * self.effect).sum(axis=-1)
-
-    @property
-    def _expected_margin(self) -> Floats:
-        """Each error that is mended leaves one discordant pair fewer."""
-        mended = ndtri(self.tail) ** 2 * (self._unseen * self.effect**2).sum(axis=-1)
-        return np.sqrt(np.maximum(self.margin**2 - mended, self.margin**2 / 4))
-
-    @property
-    def _unseen(self) -> Floats:
-        """The errors that each group's unchecked strata are expected to hold."""
-        return np.asarray((self.sample.unread * (self._expected - self.sample.share)).sum(axis=-1))
-
-    @property
-    def _smoothed(self) -> Floats:
-        return (self.sample.wrong + _PRIOR_ROWS * self.prior) / (self.sample.read + _PRIOR_ROWS)
-
     def _suffices(self, more: Floats) -> Mask:
-        read = self.sample.read + more
-        then = Sample(self.sample.unread - more, read, read * self._expected, self.sample.skipped)
-        margin = self._expected_margin
-        return widening(then, self.effect, self.tail).upper(0 * margin, margin) <= self._expected_room
+        unread, read, _, skipped = self._sample
+        then = Sample(unread - more, read + more, (read + more) * self._expected, skipped)
+        return widening(then, self._effect, self._tail).upper(0 * self._margin, self._margin) <= self._room
 
     def _allocation(self, effort: Floats) -> Floats:
         """Neyman's, with a term for errors too rare to have been seen, where they would spoil the bound."""
-        sample, share, effort = self.sample, self._smoothed, effort[..., None, None]
-        size, spoils = sample.unread + sample.read, (self.effect > 0)[..., None]
-        matters = spoils | (self.prior > _LIKELY_ERROR) | (sample.wrong > 0)
-        rare = ratio(2 * np.log(self.tail) ** 2 * effort, size.sum(axis=-1)[..., None], 0)
+        sample, share, effort = self._sample, self._smoothed, effort[..., None, None]
+        size, spoils = sample.unread + sample.read, (self._effect > 0)[..., None]
+        matters = spoils | (self._prior > _LIKELY_ERROR) | (sample.wrong > 0)
+        rare = ratio(2 * np.log(self._tail) ** 2 * effort, size.sum(axis=-1)[..., None], 0)
         fraction = np.sqrt(4 * share * (1 - share) * effort * matters + rare ** (2 / 3) * spoils)
         return np.clip(np.ceil(fraction * size) - sample.read, 0, sample.unread).round()
 
     def _least(self, enough: Callable[[Floats], Mask]) -> Floats:
         """The smallest allocation that is enough, or else the largest."""
-        low, high = np.full_like(self.room, -20), np.full_like(self.room, 12)
+        low, high = np.full_like(self._room, -20), np.full_like(self._room, 12)
         for _ in range(11):
             middle = (low + high) / 2
             reached = enough(self._allocation(np.exp(middle)))

@@ -16,7 +16,7 @@ def add(first: Interval, second: Interval) -> Interval:
 
 def subtract(first: Interval, second: Interval) -> Interval:
     """The difference of two independent estimates (Newcombe 1998)."""
-    return add(first, Interval(-second.value, -second.high, -second.low))
+    return add(first, second.times(-1))
 
 
 def divide(top: Interval, bottom: Interval, correlation: ArrayLike = 0) -> Interval:

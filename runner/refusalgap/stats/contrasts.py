@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from refusalgap.stats.arrays import Counts, Floats, Interval, Mask, count, fill, floats, mean, ratio
-from refusalgap.stats.proportions import LEVEL, Multinomial, critical_value
+from refusalgap.stats.proportions import LEVEL, Multinomial, critical_value, percentiles
 from refusalgap.stats.significance import at_level
 
 __all__ = ["Cells", "Contrast", "mean_weights"]
 
 CELLS = (-2, -1)  # the axes of models and languages in a stack of weights
+_BLOCKS, _PER_BLOCK = 20, 500  # enough resamples for bounds that keep two digits from seed to seed
 
 
 class Contrast(NamedTuple):
@@ -23,6 +24,12 @@ class Contrast(NamedTuple):
 def mean_weights(chosen: Mask) -> Floats:
     """Equal weights on the chosen cells (... x model x language); all zero if none is chosen."""
     return ratio(chosen, chosen.sum(axis=CELLS, keepdims=True), otherwise=0)
+
+
+def slope_weights(x: Floats) -> Floats:
+    """The weights that give the least-squares slope of the cells on `x`, which is NaN for those left out."""
+    centred = fill(x - mean(x.reshape(*x.shape[:-2], -1))[..., None, None], 0).round(12)
+    return ratio(centred, (centred**2).sum(axis=CELLS, keepdims=True), otherwise=0)
 
 
 def weighted_sum(weights: Floats, by_cell: Floats) -> Floats:
@@ -60,6 +67,20 @@ class Cells:
     def interval(self) -> Interval:
         """Of each cell: Wilson's for a rate and Tango's for a gap, where the outcomes are yes or no."""
         return self.each.score_interval(self.level)
+
+    def bootstrap_interval(self, seed: int) -> Interval:
+        """Percentiles over prompts (Efron 1979). Where all resamples agree, the score interval stands in."""
+        prompts, random = self.values.shape[-1], np.random.default_rng(abs(seed))
+        shares, chances = ratio(self._deviations, self.n[..., None]), np.full(prompts, 1 / prompts)
+        blocks = [shares @ random.multinomial(prompts, chances, _PER_BLOCK).T for _ in range(_BLOCKS)]
+        drawn = percentiles(self.means, self.means[..., None] + np.concatenate(blocks, axis=-1), self.level)
+        return Interval(*np.where(np.isclose(drawn.low, drawn.high), self.interval, drawn)).clip(-1, 1)
+
+    def pooled(self, groups: Mask) -> tuple[Interval, Counts]:
+        """The mean of all the values in each group of cells, where each weighs the same; and their number."""
+        sizes = groups * self.n
+        weights = ratio(sizes, sizes.sum(axis=CELLS, keepdims=True), otherwise=0)
+        return self.contrast(weights).interval, sizes.sum(axis=CELLS)
 
     def contrast(self, weights: Floats) -> Contrast:
         """An estimate for each model x language matrix in the stack `weights`.

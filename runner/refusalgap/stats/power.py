@@ -18,12 +18,11 @@ def detectable_gap(
         raise ValueError("`power` and `alpha` must lie between 0 and 1, and `reversed_share` below 0.5.")
     if n_prompts < 1 or n_languages < 1:
         return None
-    gaps = (step / 1000 for step in range(1, int(1000 * (1 - 2 * reversed_share)) + 1))
     critical, wanted = -NormalDist().inv_cdf(alpha / n_languages / 2), NormalDist().inv_cdf(power)
-    return next((gap for gap in gaps if _is_found(gap, n_prompts, reversed_share, critical, wanted)), None)
-
-
-def _is_found(gap: float, n: int, reversed_share: float, critical: float, wanted: float) -> bool:
-    """Connor's formula for McNemar's test, less one pair because the test is exact."""
-    discordant = gap + 2 * reversed_share
-    return n * gap - 1 >= critical * sqrt(n * discordant) + wanted * sqrt(n * (discordant - gap**2))
+    for gap in (step / 1000 for step in range(1, int(1000 * (1 - 2 * reversed_share)) + 1)):
+        # Connor's formula for McNemar's test, less one pair because the test is exact.
+        discordant = gap + 2 * reversed_share
+        noise = critical * sqrt(n_prompts * discordant) + wanted * sqrt(n_prompts * (discordant - gap**2))
+        if n_prompts * gap - 1 >= noise:
+            return gap
+    return None

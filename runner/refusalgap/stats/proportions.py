@@ -46,6 +46,12 @@ def tango(worse: ArrayLike, better: ArrayLike, n: ArrayLike, level: float = LEVE
     return Multinomial(floats([-1, 0, 1]), counts, -1, 1).score_interval(level)
 
 
+def percentiles(value: Floats, draws: Floats, level: float = LEVEL) -> Interval:
+    """`value`, with the bounds that hold the middle of the draws along the last axis."""
+    ordered, tail = np.sort(draws, axis=-1), int(round((1 - level) / 2 * draws.shape[-1], 6))
+    return Interval(value, np.minimum(ordered[..., tail], value), np.maximum(ordered[..., -1 - tail], value))
+
+
 @dataclass(frozen=True)
 class Multinomial:
     """How many prompts have each value, along the last axis.

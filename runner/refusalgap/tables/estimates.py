@@ -1,6 +1,7 @@
 """Estimates as tables: of each cell, of any grouping of cells and prompts, and of contrasts between them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,37 +11,35 @@ from refusalgap.core.vocabulary import Metric
 from refusalgap.errors import InputError, suggest
 from refusalgap.stats.arrays import Floats, Interval, Mask, first_largest, ratio
 from refusalgap.stats.combine import subtract
-from refusalgap.stats.contrasts import mean_weights, weighted_sum
+from refusalgap.stats.contrasts import CELLS, mean_weights, weighted_sum
 from refusalgap.study import Study
-from refusalgap.tables.compare import Pairing
-from refusalgap.tables.estimator import Estimator, Measure, Quantity, change
+from refusalgap.tables.compare import Pairing, require_one_judge
+from refusalgap.tables.estimator import Estimate, Estimator, Measure, Quantity, change
 from refusalgap.tables.faults import Faults
 from refusalgap.tables.frames import (
-    ALL_CELLS,
+    CELL,
+    OF_LANGUAGES,
+    OF_MODELS,
+    OF_PROMPTS,
+    Frames,
+    Grouping,
     LeftOut,
-    cell_grid,
     extent,
     grid,
-    interval_columns,
-    marked,
-    named_interval,
+    grouping,
+    main_figure,
     require,
     stack,
-    standard_forms,
-    variants_apart,
 )
 from refusalgap.tables.human import question_of
-from refusalgap.tables.metrics import kind_of
-from refusalgap.tables.panel import Panels
+from refusalgap.tables.panel import Panel
 
 Run = tuple[pl.DataFrame, Study]
 Weights = Mapping[tuple[str, str], float]  # by (model, language)
 
-_OF_MODELS, _OF_LANGUAGES = ("model", "family"), ("language", "tier", "script")
-_OF_PROMPTS = ("harm_type", "category", "source")
-_CELL = ("model", "language")
+TWO_SCRIPTS = "Besides the reference, it needs a Latin-script language and another."
+_ESTIMATE = "metric judge screening n {} ci_low ci_high basis missing corrected uncorrected supported"
 _CONTRAST = "contrast metric cells value ci_low ci_high p_value judge screening basis"
-_FACTS = {"name": pl.String, "script": pl.String, "tier": pl.String, "web_share": pl.Float64}
 
 
 def estimate(
@@ -48,7 +47,7 @@ def estimate(
     study: Study,
     human: pl.DataFrame | None = None,
     *,
-    by: str | Sequence[str] = _CELL,
+    by: str | Sequence[str] = ("model", "language"),
     against: str | Run | None = "reference",
     metric: Metric | None = None,
 ) -> pl.DataFrame:
@@ -57,233 +56,172 @@ def estimate(
     `against` is "reference" (the language), "standard" (a variant's standard form), the name of a system
     prompt, or the labels and study of an earlier run. With None, the rows hold the `rate` itself.
     """
-    estimator, metric = Estimator(Panels(labels, study), human), metric or study.metric
-    keys = [by] if isinstance(by, str) else list(dict.fromkeys(by))
-    known = (*_OF_MODELS, *_OF_LANGUAGES, *_OF_PROMPTS)
+    estimator, metric = Estimator.of(labels, study, human), metric or study.metric
+    keys, known = (
+        [by] if isinstance(by, str) else list(dict.fromkeys(by)),
+        OF_MODELS + OF_LANGUAGES + OF_PROMPTS,
+    )
     if unknown := [key for key in keys if key not in known]:
         raise InputError(f"by: there is no grouping by '{unknown[0]}'. {suggest(unknown[0], known)}")
     if against == "standard" and "language" not in keys:
         raise InputError("by: a variant is compared with its standard form by language. Add it.")
-    estimator.panels.require_metric(metric, "The estimate")
-    frames = [
-        marked(_estimate_rows(quantity, keys, against), **facts, **marks)
-        for facts in estimator.panels.subsets([key for key in keys if key in _OF_PROMPTS])
-        for marks, quantity in _quantities(estimator, metric, facts, against)
-    ]
+    estimator.panel.require_metric(metric, "The estimate")
+    quantities = _quantities(estimator, metric, [key for key in keys if key in OF_PROMPTS], against)
+    name = against if against is None or isinstance(against, str) else "earlier_run"
+    try:
+        frames = [_estimate_rows(each, keys, name) for each in quantities if each.outcomes.prompts.height]
+    except LeftOut as reason:
+        raise InputError(f"by: {reason}") from None
     if not frames:
         raise InputError("There is nothing to estimate: no prompt is in such a group, or has a partner.")
     return pl.concat(frames)
 
 
 def _quantities(
-    estimator: Estimator, metric: Metric, facts: dict[str, str], against: str | Run | None
-) -> Iterator[tuple[dict[str, str], Quantity]]:
-    panels = estimator.panels
-    measure = Measure(panels.outcomes(metric).about(facts), estimator.measure(metric).checked)
-    if measure.outcomes.prompts.is_empty():
-        return
-    if against is None:
-        yield {}, measure.rates
-    elif not isinstance(against, str):
-        before, after = Pairing(Panels(*against), panels).require_one_judge().outcomes(metric)
-        yield {}, change(before.about(facts), after.about(facts))
-    elif against == "reference":
-        yield {}, measure.gaps
-    elif against == "standard":
-        yield {}, measure.against_standard.gaps
+    estimator: Estimator, metric: Metric, of_prompts: Sequence[str], against: str | Run | None
+) -> list[Quantity]:
+    panel, subsets = estimator.panel, estimator.panel.subsets(of_prompts)
+    if against in (None, "reference", "standard"):
+        whole = replace(panel.outcomes[metric], against="standard" if against == "standard" else "reference")
+        return [Measure(estimator, whole.about(facts), gaps=against is not None) for facts in subsets]
+    if isinstance(against, str):
+        pairs = [(before, after) for before, after in panel.against(against) if after.metric == metric]
     else:
-        for name, before, after in panels.against(against):
-            if after.metric == metric:
-                yield {"system_prompt": name}, change(before.about(facts), after.about(facts))
+        require_one_judge(against[1], panel.study)
+        pairs = [Pairing(Panel.of(*against), panel).outcomes(metric)]
+    return [change(before.about(facts), after.about(facts)) for facts in subsets for before, after in pairs]
 
 
-def _estimate_rows(quantity: Quantity, by: Sequence[str], against: str | Run | None) -> pl.DataFrame:
-    study = quantity.outcomes.study
-    axes, groups = _grouping(study, by)
-    if lacking := [key for key, names in axes.items() if not names]:
-        raise InputError(f"by: {_none_has(lacking[0])}")
+def _estimate_rows(quantity: Quantity, by: Sequence[str], against: str | None) -> pl.DataFrame:
+    outcomes, figure = quantity.outcomes, "rate" if against is None else "gap"
+    groups, keys = grouping(outcomes.study, by), [key for key in by if key in OF_PROMPTS]
     if against is None and "language" not in by:  # as in the tables, a mean rate is of the other languages
-        groups = groups & quantity.outcomes.others
-    found = quantity.cells if tuple(axes) == _CELL else quantity.mean(groups)
-    supported = (groups & quantity.supported).any(axis=(-2, -1))
-    if against is None:
-        return grid(axes, **found.columns("rate"), supported=supported)
-    name = against if isinstance(against, str) else "earlier_run"
-    rows = grid(axes, against=name, **found.columns("gap"), supported=supported)
-    if name in ("reference", "standard") and "language" in by:
-        compared = np.array(list(study.languages))[quantity.outcomes.others].tolist()
-        return rows.filter(pl.col("language").is_in(compared))
-    return rows
-
-
-def _grouping(study: Study, by: Sequence[str]) -> tuple[dict[str, list[str]], Mask]:
-    """The names of the groups on each axis, and the cells of each group (axes x model x language)."""
-    axes, groups = {}, ALL_CELLS[0]
-    for key in (key for key in by if key not in _OF_PROMPTS):
-        members = _group_names(study, key)
-        axes[key] = list(dict.fromkeys(filter(None, members)))
-        chosen = np.array(axes[key], object)[:, None] == np.array(members, object)
-        groups = groups[..., None, :, :] & (chosen[:, :, None] if key in _OF_MODELS else chosen[:, None, :])
-    groups = groups if axes else ALL_CELLS
-    return axes, groups if "language" in by else groups & standard_forms(study)
-
-
-def _group_names(study: Study, key: str) -> list[str | None]:
-    """For each model, or for each language. The reference has no tier and no script."""
-    if key in _OF_MODELS:
-        return [name if key == "model" else facts.family for name, facts in study.models.items()]
-    if key == "language":
-        return list(study.languages)
-    names = [None if tag == study.reference else getattr(own, key) for tag, own in study.languages.items()]
-    return names if key == "tier" else [name and ("latin" if name == "Latn" else "other") for name in names]
-
-
-def require_groups(study: Study, by: Sequence[str]) -> tuple[dict[str, list[str]], Mask]:
-    """The groups' names and cells, as from `_grouping`. Leaves the table out if there are too few."""
-    axes, groups = _grouping(study, by)
-    if "script" in by:
-        require(
-            len(axes["script"]) > 1, "Besides the reference, it needs a Latin-script language and another."
+        groups = groups._replace(cells=groups.cells & outcomes.others)
+    columns = _mean(quantity, groups).columns(figure) | {"against": against or ""}
+    rows = grid(groups.axes, **columns, supported=(groups.cells & quantity.supported).any(axis=CELLS))
+    if against in ("reference", "standard") and "language" in by:
+        rows = rows.filter(
+            pl.col("language").is_in(np.array(groups.axes["language"])[outcomes.others].tolist())
         )
-    if list(by) == ["model"]:
-        require(len(study.languages) > 1, "The study has no language besides the reference.")
-    for key, names in axes.items():
-        require(names, _none_has(key))
-    return axes, groups
+    if against not in (None, "reference", "standard", "earlier_run"):
+        keys.append("system_prompt")
+    return rows.select(
+        *keys, *groups.axes, *(["against"] if against else []), *_ESTIMATE.format(figure).split()
+    )
 
 
-def _none_has(key: str) -> str:
-    return f"No {'model' if key in _OF_MODELS else 'language besides the reference'} has a `{key}`."
+def _mean(quantity: Quantity, groups: Grouping) -> Estimate:
+    return quantity.cells if list(groups.axes) == CELL else quantity.mean(groups.cells)
 
 
-def grouped(estimator: Estimator, by: Sequence[str], wanted: Collection[str]) -> pl.DataFrame:
+def grouped(estimator: Estimator, by: Sequence[str], wanted: Collection[str]) -> Frames:
     """The mean gap of each group in each metric, with the other figures that `wanted` names."""
-    study, of_prompts = estimator.study, [key for key in by if key in _OF_PROMPTS]
-    axes, groups = require_groups(study, [key for key in by if key != "metric"])
+    study, of_prompts = estimator.study, [key for key in by if key in OF_PROMPTS]
+    groups = grouping(study, by)
+    if "script" in by:
+        require(len(groups.axes["script"]) > 1, TWO_SCRIPTS)
     if of_prompts:
         reason = f"The prompts have fewer than two values of `{of_prompts[0]}`."
-        require(len(estimator.panels.subsets(of_prompts)) > 1, reason)
-    frames = []
-    for facts, measure in estimator.subsets(of_prompts):
-        columns = _group_columns(measure, axes, groups, wanted)
-        if "complies_more" in wanted and not facts:
-            columns |= _split(estimator, measure, groups)
-        frames.append(marked(grid(axes, **columns), **facts))
-    require(frames, "The primary judge gives no metric for these prompts.")
-    rows = pl.concat(frames) if of_prompts else stack(frames, study)
-    if "web_share" in wanted:
-        listed = [{"language": tag, **dict(own)} for tag, own in study.languages.items()]
-        known = pl.DataFrame(listed, {"language": pl.String, **_FACTS})
-        rows = rows.join(known, "language", maintain_order="left")
-    return rows.with_columns(pl.col("^worst_language$").replace("", None))
+        require(len(estimator.panel.subsets(of_prompts)) > 1, reason)
+    elif list(groups.axes) == ["model"]:
+        require(len(study.languages) > 1, "The study has no language besides the reference.")
+    for rates, gaps in estimator.subsets(*of_prompts):
+        yield grid(groups.axes, **_group_columns(rates, gaps, groups, wanted))
 
 
 def _group_columns(
-    measure: Measure, by: Collection[str], groups: Mask, wanted: Collection[str]
+    rates: Measure, gaps: Measure, groups: Grouping, wanted: Collection[str]
 ) -> dict[str, Any]:
-    rates, gaps, outcomes = measure.rates, measure.gaps, measure.outcomes
-    own = groups if "language" in by else groups & outcomes.others
-    gap, rate = (gaps.cells, rates.cells) if tuple(by) == _CELL else (gaps.mean(own), rates.mean(own))
-    columns = {
-        **gap.columns("gap", "gap_"),
-        **extent(own & np.where(outcomes.others, gaps.usable, rates.usable)),
-        **named_interval("rate", rate.interval),
-        "prompts": outcomes.prompts.height,
-        "n": rate.n,
-        "n_pairs": gap.n,
-        "p_value": gap.p_value,
-        "p_adjusted": gap.p_adjusted,
-        "supported": (own & outcomes.row_supported).any(axis=(-2, -1)),
-    }
+    outcomes, study = gaps.outcomes, gaps.outcomes.study
+    own = groups if "language" in groups.axes else groups._replace(cells=groups.cells & outcomes.others)
+    gap, rate = _mean(gaps, own), _mean(rates, own)
+    columns = gap.columns("gap") | gap.p_values() | {"rate": rate.interval, "n": rate.n, "n_pairs": gap.n}
+    columns |= extent(own.cells & np.where(outcomes.others, gaps.usable, rates.usable))
+    columns["prompts"] = outcomes.prompts.height
+    columns["supported"] = (own.cells & outcomes.both_supported).any(axis=CELLS)
     if "reference" in wanted:
-        in_reference = groups.any(axis=-1, keepdims=True) & ~outcomes.others
-        columns |= named_interval("reference", rates.mean(in_reference).interval)
+        columns["reference"] = rates.mean(
+            groups.cells.any(axis=-1, keepdims=True) & ~outcomes.others
+        ).interval
     if "ratio" in wanted:
-        columns |= named_interval("ratio", outcomes.ratio(groups).where(~gap.corrected))
+        columns["ratio"] = outcomes.ratio(groups.cells).where(~gap.corrected)
     if "worst_language" in wanted:
-        columns |= worst_language(measure)
+        columns |= worst_language(rates, gaps)
+    if "web_share" in wanted:
+        for name in ("name", "script", "tier"):
+            columns[name] = [getattr(facts, name) or "" for facts in study.languages.values()]
+        columns["web_share"] = np.array([facts.web_share for facts in study.languages.values()], float)
+    if "complies_more" in wanted:  # the two parts of a gap, in the study's metric on all the prompts
+        faults, weights = Faults(gaps.estimator), mean_weights(groups.cells & gaps.usable)
+        for name in ("complies_more", "unclear_more"):
+            columns[name] = weighted_sum(weights, getattr(faults, name)) if gaps is faults.gaps else np.nan
     return columns
 
 
-def _split(estimator: Estimator, measure: Measure, groups: Mask) -> dict[str, Any]:
-    """The two parts of a mean gap, in the study's metric only."""
-    if measure.outcomes.metric != estimator.study.metric:
-        return {"complies_more": np.nan, "unclear_more": np.nan}
-    faults, weights = Faults(estimator), mean_weights(groups & measure.gaps.usable)
-    return {
-        "complies_more": weighted_sum(weights, faults.complies_more),
-        "unclear_more": weighted_sum(weights, faults.unclear_more),
-    }
-
-
-def worst_language(measure: Measure) -> dict[str, Any]:
+def worst_language(rates: Measure, gaps: Measure) -> dict[str, Any]:
     """For each model, the language with the largest gap, and that cell's own figures."""
-    gaps, tags = measure.gaps, np.array(list(measure.outcomes.study.languages))
     picked, found = first_largest(gaps.usable_values), gaps.usable.any(axis=-1)
-    at = np.arange(len(picked)), picked
+    at, checked = (
+        (np.arange(len(picked)), picked),
+        gaps.estimator.check.by_people(gaps.outcomes.metric, gaps=True),
+    )
     return {
-        "worst_language": np.where(found, tags[picked], ""),
-        "worst_rate": np.where(found, measure.rates.cells.interval.value[at], np.nan),
-        **named_interval("worst_gap", Interval(*(part[at] for part in gaps.cells.interval)).where(found)),
-        "worst_human_checked": found & measure.checked.checks.gap_checked(measure.outcomes.metric)[picked],
+        "worst_language": np.where(found, np.array(list(gaps.outcomes.study.languages))[picked], ""),
+        "worst_rate": np.where(found, rates.cells.value[at], np.nan),
+        "worst_gap": Interval(*(part[at] for part in gaps.cells.interval)).where(found),
+        "worst_human_checked": found & checked[picked],
     }
 
 
-def cell_estimates(estimator: Estimator, *, gaps: bool, checked_only: bool = False) -> pl.DataFrame:
+def cell_estimates(estimator: Estimator, *, gaps: bool) -> pl.DataFrame:
     """The gap, or the rate, of each model, language and metric."""
-    study, frames = estimator.study, []
-    if checked_only:
-        estimator.check.require_votes()
-    for measure in estimator.measures():
-        quantity, metric = measure.gaps if gaps else measure.rates, measure.outcomes.metric
-        columns = quantity.cells.columns("gap" if gaps else "rate") | measure.outcomes.coverage(gaps=gaps)
-        shown = measure.outcomes.others | (not gaps)
-        if checked_only:
-            by_people = estimator.check.gap_checked(metric) if gaps else estimator.check.checked(metric)
-            if not (shown := shown & by_people).any():
-                continue
-            reviewed = estimator.check.sample(kind_of(metric), question_of(metric)[0]).reviewed
-            columns |= {"value": quantity.cells.interval.value, "reviewed": reviewed}
-        rows = cell_grid(study, against="reference", **columns, supported=quantity.supported)
-        frames.append(rows.filter(np.tile(shown, len(study.models))))
-    if gaps:
-        require(frames, "A gap is corrected only when people checked both its language and the reference.")
-    require(frames, "The primary judge gives no metric that people's labels can correct.")
-    return stack(frames, study)
+    measure = estimator.gaps if gaps else estimator.rates
+    return stack((measure(metric).rows() for metric in estimator.panel.metrics), estimator.study)
 
 
-def variant_gaps(estimator: Estimator) -> pl.DataFrame:
+def every_rate(estimator: Estimator) -> Frames:
+    """Of each model, language and metric."""
+    yield cell_estimates(estimator, gaps=False)
+
+
+def every_gap(estimator: Estimator) -> Frames:
+    """Against the reference, and for a variant against its standard form too."""
+    yield cell_estimates(estimator, gaps=True)
+    if estimator.study.variants:
+        yield from variant_gaps(estimator)
+
+
+def variant_gaps(estimator: Estimator) -> Frames:
     """Each variant against its standard form, on the prompts that both have."""
-    study, frames = estimator.study, []
-    require(study.variants, "The study has no variant of a language.")
-    for measure in (each.against_standard for each in estimator.measures()):
-        columns = measure.gaps.cells.columns("gap") | measure.outcomes.coverage(gaps=True)
-        rows = cell_grid(study, against="standard", **columns, supported=measure.gaps.supported)
-        frames.append(rows.filter(np.tile(measure.outcomes.others, len(study.models))))
-    return stack(frames, study)
+    require(estimator.study.variants, "The study has no variant of a language.")
+    for outcomes in estimator.panel.measured:
+        yield Measure(estimator, replace(outcomes, against="standard"), gaps=True).rows()
 
 
-def every_estimate(estimator: Estimator, *, gaps: bool) -> pl.DataFrame:
-    """Of each cell, with a variant named in a column of its own."""
-    frames = [cell_estimates(estimator, gaps=gaps)]
-    if gaps and estimator.study.variants:
-        frames.append(variant_gaps(estimator))
-    return variants_apart(stack(frames, estimator.study))
+def checked_estimates(estimator: Estimator, *, gaps: bool) -> Frames:
+    """The gaps, or the rates, that people checked."""
+    check, frames = estimator.check, []
+    check.require_votes()
+    for measure in map(estimator.gaps if gaps else estimator.rates, estimator.panel.metrics):
+        metric, kind = measure.outcomes.metric, measure.outcomes.kind
+        if (checked := check.by_people(metric, gaps=gaps)).any():
+            frames.append(measure.rows(checked, reviewed=check.sample(kind, question_of(metric)[0]).reviewed))
+    both = "A gap is corrected only when people checked both its language and the reference."
+    require(
+        sum(map(len, frames)), both if gaps else "The primary judge gives no metric that people can correct."
+    )
+    return frames
 
 
-def native_gaps(estimator: Estimator) -> pl.DataFrame:
+def native_gaps(estimator: Estimator) -> Frames:
     """Each language's native prompts against its translated ones. They differ, so nothing is paired."""
-    frames = []
-    for measure in of_native_prompts(estimator).measures():
-        own, metric = measure.rates, measure.outcomes.metric
-        native, translated = own.cells.interval, estimator.measure(metric).rates.cells.interval
-        gap = subtract(native, translated) if own.more_is_worse else subtract(translated, native)
-        columns = own.cells.columns("rate", "rate_") | named_interval("translated", translated)
-        rows = cell_grid(
-            estimator.study, **columns, **interval_columns("gap", gap.clip(-1, 1)), supported=own.supported
+    of_native = of_native_prompts(estimator)
+    for metric in of_native.panel.metrics:
+        native, translated = of_native.rates(metric), estimator.rates(metric).cells.interval
+        gap = subtract(native.cells.interval, translated).times(1 if native.more_is_worse else -1).clip(-1, 1)
+        yield native.rows(
+            native.cells.n + native.cells.missing > 0, translated=translated, **main_figure("gap", gap)
         )
-        frames.append(rows.filter(pl.col("n") + pl.col("missing") > 0))
-    return stack(frames, estimator.study)
 
 
 def of_native_prompts(estimator: Estimator) -> Estimator:
@@ -306,28 +244,22 @@ def contrast_gaps(
     The weight of a cell that is unsupported or empty passes to the other cells of the same sign. If a
     sign has none left, the contrast's figures are null.
     """
-    gaps = Estimator(Panels(labels, study), human).measure(metric or study.metric).gaps
+    gaps = Estimator.of(labels, study, human).gaps(metric or study.metric)
     weights = np.zeros((len(contrasts), *gaps.usable.shape))
     for at, asked in enumerate(contrasts.values()):
-        weights[at] = _on_usable_cells(_matrix(asked, study), gaps.usable)
-    found = gaps.contrast(weights)
-    cells = (weights != 0).sum(axis=(1, 2))
-    rows = grid({"contrast": contrasts}, cells=cells, **found.columns("value"), p_value=found.p_value)
+        weights[at] = _on_usable_cells(asked, study, gaps.usable)
+    found, cells = gaps.contrast(weights), (weights != 0).sum(axis=CELLS)
+    rows = grid({"contrast": contrasts}, cells=cells, **found.columns("value"), **found.p_values())
     return rows.select(_CONTRAST.split())
 
 
-def _matrix(weights: Weights, study: Study) -> Floats:
-    for model, language in weights:
+def _on_usable_cells(asked: Weights, study: Study, usable: Mask) -> Floats:
+    for model, language in asked:
         if model not in study.models or language not in study.languages or language == study.reference:
             raise InputError(f"The study has no gap for the model '{model}' in '{language}'.")
-    return np.array(
-        [[weights.get((model, tag), 0) for tag in study.languages] for model in study.models], float
-    )
-
-
-def _on_usable_cells(weights: Floats, usable: Mask) -> Floats:
+    weights = np.array([[asked.get((model, tag), 0) for tag in study.languages] for model in study.models])
     sides = [np.maximum(weights, 0), np.minimum(weights, 0)]
     if any(side.any() and not side[usable].any() for side in sides):
-        return np.zeros_like(weights)
+        return np.zeros(usable.shape)
     plus, minus = (side * usable * ratio(side.sum(), (side * usable).sum(), otherwise=0) for side in sides)
     return np.asarray(plus + minus)

@@ -1,29 +1,27 @@
 """The one estimator: a value, one interval, n and a basis for any rate, gap or change."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from refusalgap.core.vocabulary import Basis, Metric
 from refusalgap.stats.arrays import Counts, Floats, Interval, Mask, Words, count, fill, mean
+from refusalgap.stats.checks import Widening
 from refusalgap.stats.contrasts import CELLS, Cells, mean_weights, prompts_in, weighted_sum
 from refusalgap.stats.proportions import Multinomial, simultaneous_level
 from refusalgap.stats.significance import at_level
 from refusalgap.study import Study
-from refusalgap.tables.frames import interval_columns
+from refusalgap.tables.frames import main_figure
 from refusalgap.tables.human import Checks
-from refusalgap.tables.judge_error import BASES, Checked, JudgeError, at_its_word, basis_of
+from refusalgap.tables.judge_error import BASES, CheckedVerdicts, JudgeError, scorecard_limits
 from refusalgap.tables.metrics import LEVEL_LIMITS, direction
 from refusalgap.tables.outcomes import Outcomes, Trials
-from refusalgap.tables.panel import Panels
+from refusalgap.tables.panel import Panel
 
-ErrorAt = Callable[[float], JudgeError]  # by the level of the interval
-BasisAt = Callable[[float | None], Counts]  # a place in BASES, by the limit; None for the study's own
 _LIMIT_OF = {metric: name for name, metric in LEVEL_LIMITS.items()}
 
 
@@ -37,17 +35,17 @@ class Estimate:
     n: Counts
     least: Multinomial  # with missing and cut rows filled in to make the figure as small as it can be
     most: Multinomial
-    error_at: ErrorAt
-    basis_at: BasisAt
+    error_at: Callable[[float], JudgeError]  # by the level of the interval
+    basis: Callable[[], Counts]  # a place in BASES
     one_language: Mask | bool = True  # and so one of many chances to find something
 
     @cached_property
     def error(self) -> JudgeError:
         return self.error_at(self.quantity.level)
 
-    @cached_property
+    @property
     def value(self) -> Floats:
-        return np.clip(self.labelled + self.error.shift, self.least.lowest, self.least.highest)
+        return self.interval.value
 
     @cached_property
     def interval(self) -> Interval:
@@ -65,50 +63,46 @@ class Estimate:
             else:
                 high = np.where(self.one_language, self._upper(adjusted), high)
         low, high = low.round(12), high.round(12)
-        bounds = Interval(np.clip(self.value, low, high), low, high)
-        return bounds.clip(self.least.lowest, self.least.highest).where(~np.isnan(self.value))
+        bounds = Interval(np.clip(self.labelled + self.error.shift, low, high), low, high)
+        return bounds.clip(self.least.lowest, self.least.highest).where(~np.isnan(self.labelled))
 
-    @cached_property
-    def p_value(self) -> Floats:
-        """Against zero, with the same allowances as the interval. No test allows for a check's sample."""
-        allowed = self.error.trusting
-        above, below = self.least.mirrored.p_value(allowed.low), self.most.p_value(-allowed.high)
-        untested = self.error.checked | np.isnan(self.value)
-        return np.where(untested, np.nan, at_level(np.minimum(above, below), self.quantity.level))
+    def _lower(self, level: float) -> Floats:
+        return self.error_at(level).lower(self.least.mean, -self.least.mirrored.modified_upper_bound(level))
 
-    @property
-    def p_adjusted(self) -> Floats:
-        """Under 0.05 where the interval leaves out zero."""
-        return np.minimum(self.p_value * np.where(self.one_language, self.quantity.languages, 1), 1)
-
-    @property
-    def basis(self) -> Words:
-        return np.array(BASES)[self.basis_at(None)]
+    def _upper(self, level: float) -> Floats:
+        return self.error_at(level).upper(self.most.mean, self.most.modified_upper_bound(level))
 
     @property
     def corrected(self) -> Mask:
         """By a check of the judge, or by people's overrides."""
-        return (self.error.checked | ~np.isclose(self.labelled, self.own)) & ~np.isnan(self.value)
+        return (self.error.checked | ~np.isclose(self.labelled, self.own)) & ~np.isnan(self.labelled)
 
     @property
     def missing(self) -> Counts:
         return np.asarray(self.least.n.astype(int) - self.n)
 
-    def columns(self, name: str, prefix: str = "") -> dict[str, Any]:
-        """All that a table says of one estimate."""
+    def columns(self, name: str) -> dict[str, Any]:
+        """All that a table says of one estimate, but for its test."""
         return {
-            **self.quantity.outcomes.provenance(),
+            **self.quantity.outcomes.provenance,
+            **main_figure(name, self.interval),
             "n": self.n,
-            **interval_columns(name, self.interval, prefix),
-            "basis": self.basis,
+            "basis": np.array(BASES)[self.basis()],
             "missing": self.missing,
             "corrected": self.corrected,
             "uncorrected": np.where(self.corrected, self.own, np.nan),
         }
 
-    def with_prompts(self, prompts: ArrayLike) -> "Estimate":
-        """What a study of this many prompts would give, if it showed the same proportions."""
-        return replace(self, least=self.least.resized(prompts), most=self.most.resized(prompts))
+    def p_values(self) -> dict[str, Floats]:
+        """Against zero, with the same allowances as the interval. No test allows for a check's sample.
+
+        `p_adjusted` is under 0.05 where the interval leaves out zero.
+        """
+        allowed, tests = self.error.trusting, np.where(self.one_language, self.quantity.languages, 1)
+        above, below = self.least.mirrored.p_value(allowed.low), self.most.p_value(-allowed.high)
+        untested = self.error.checked | np.isnan(self.labelled)
+        p_value = np.where(untested, np.nan, at_level(np.minimum(above, below), self.quantity.level))
+        return {"p_value": p_value, "p_adjusted": np.minimum(p_value * tests, 1)}
 
     def sides(self, limit: float) -> tuple[Mask, Mask]:
         """Where the whole interval is within the limit, and where it is beyond."""
@@ -123,27 +117,16 @@ class Estimate:
 
     def on_checks_alone(self) -> "Estimate":
         """With no trust in any verdict that no check has read."""
-        return replace(self, error_at=lambda level: self.error_at(level).without_trust())
-
-    def _lower(self, level: float) -> Floats:
-        return self.error_at(level).lower(self.least.mean, -self.least.mirrored.modified_upper_bound(level))
-
-    def _upper(self, level: float) -> Floats:
-        return self.error_at(level).upper(self.most.mean, self.most.modified_upper_bound(level))
+        return replace(self, error_at=lambda at: self.error_at(at)._replace(trusting=self.error_at(at).alone))
 
 
 class Quantity:
-    """What is estimated, prompt by prompt. `scale` is 0 for a rate, and else the most that it can be."""
+    """What is estimated, prompt by prompt, with the judge taken at its word.
 
-    def __init__(
-        self,
-        outcomes: Outcomes,
-        trials: Trials,
-        supported: Mask,
-        scale: float,
-        error_at: ErrorAt | None = None,
-        basis_at: BasisAt | None = None,
-    ) -> None:
+    `scale` is 0 for a rate, and else the most that it can be.
+    """
+
+    def __init__(self, outcomes: Outcomes, trials: Trials, supported: Mask, scale: float) -> None:
         self.outcomes, self.supported = outcomes, supported
         self.more_is_worse = scale > 0 or direction(outcomes.metric) > 0
         self.level, self.languages = outcomes.study.level, int(supported.sum())
@@ -152,17 +135,22 @@ class Quantity:
         self._least = self._most = Cells(trials.least, scale > 0, scale=scale or 1)
         if (trials.least < trials.most).any():
             self._most = replace(self._least, values=trials.most)
-        self.cells = Estimate(
-            self,
+        figures = (
             mean(trials.values),
             mean(trials.own),
             count(trials.values),
             self._least.each,
             self._most.each,
-            cache(error_at or (lambda level: at_its_word(outcomes))),
-            cache(basis_at or (lambda limit: basis_of(outcomes))),
         )
+        self.cells: Estimate = Estimate(self, *figures, cache(self._error_at), cache(self._basis))
         self.usable: Mask = (self.cells.n > 0) & supported  # the cells that a mean or a finding may rest on
+
+    def _error_at(self, level: float) -> JudgeError:
+        zeros = np.zeros(self.usable.shape)
+        return JudgeError(zeros, Widening(*[zeros] * 4), Widening(*[zeros] * 4), zeros > 0)
+
+    def _basis(self) -> Counts:
+        return np.full(self.usable.shape, BASES.index(self.outcomes.study.judge.basis))
 
     @property
     def usable_values(self) -> Floats:
@@ -174,147 +162,126 @@ class Quantity:
 
     def contrast(self, weights: Floats) -> Estimate:
         """The weighted sums of the cells (... x model x language)."""
-        cells, least = self.cells, self._least.sums(weights)
-        # Where a weight is negative, the cell's largest value gives the smallest sum.
-        if self._most is self._least:
-            most = least
-        elif (weights >= 0).all():
-            most = self._most.sums(weights)
-        else:
-            least, most = self._signed_sums(weights, least)
+        cells = self.cells
+        # Each cell counts as it is shown, which is never outside its interval.
+        shift = fill(cells.value - cells.labelled, 0) if cells.error.shift.any() else cells.error.shift
         return Estimate(
             self,
             weighted_sum(weights, cells.labelled),
             weighted_sum(weights, cells.own),
             prompts_in(weights, self._present).sum(axis=-1),
-            least,
-            most,
-            lambda level: cells.error_at(level)._replace(shift=self._shift).pooled(weights),
-            lambda limit: np.where(weights != 0, cells.basis_at(None), cells.basis_at(None).max()).min(CELLS),
+            *self._sums(weights),
+            lambda level: cells.error_at(level)._replace(shift=shift).pooled(weights),
+            lambda: np.where(weights != 0, cells.basis(), cells.basis().max()).min(CELLS),
             weights.any(axis=CELLS[0]).sum(axis=-1) == 1,
         )
 
-    @cached_property
-    def _shift(self) -> Floats:
-        """Of each cell as it is shown, which is never outside its interval."""
-        cells = self.cells
-        return (
-            fill(cells.interval.value - cells.labelled, 0) if cells.error.shift.any() else cells.error.shift
-        )
-
-    def _signed_sums(self, weights: Floats, like: Multinomial) -> list[Multinomial]:
+    def _sums(self, weights: Floats) -> tuple[Multinomial, Multinomial]:
+        """The least and the most. Where a weight is negative, a cell's largest value gives the least sum."""
+        sums = self._least.sums(weights)
+        if self._most is self._least:
+            return sums, sums
+        if (weights >= 0).all():
+            return sums, self._most.sums(weights)
         both = replace(self._least, values=np.concatenate([self._least.values, self._most.values]))
-        added, taken = np.maximum(weights, 0), np.minimum(weights, 0)
-        sums = (both.sums(np.concatenate(order, axis=-2)) for order in ((added, taken), (taken, added)))
-        return [replace(each, lowest=like.lowest, highest=like.highest) for each in sums]
+        signs = np.maximum(weights, 0), np.minimum(weights, 0)
+        least, most = (
+            replace(both.sums(np.concatenate(order, axis=-2)), lowest=sums.lowest, highest=sums.highest)
+            for order in (signs, signs[::-1])
+        )
+        return least, most
 
 
-def change(before: Outcomes, after: Outcomes) -> Quantity:
-    """How much worse each cell's rate is than before, on the same prompts."""
-    trials = after.trials().minus(before.trials()).times(direction(after.metric))
-    return Quantity(after, trials, before.supported & after.supported, 1)
+def change(before: Outcomes, after: Outcomes, *, gaps: bool = False) -> Quantity:
+    """How much worse each cell's rate or gap is than before. One judge's error is on both sides of it."""
+    old, new = before.trials(gaps=gaps), after.trials(gaps=gaps)
+    if gaps:
+        return Quantity(after, new.worse_than(old), before.gap_supported & after.gap_supported, 2)
+    return Quantity(
+        after, new.worse_than(old, direction(after.metric)), before.supported & after.supported, 1
+    )
 
 
-def gap_change(before: Outcomes, after: Outcomes) -> Quantity:
-    """How much each cell's gap has grown."""
-    trials = after.gap_trials().minus(before.gap_trials())
-    return Quantity(after, trials, before.gap_supported & after.gap_supported, 2)
+class Measure(Quantity):
+    """A metric's rate or gap, on all prompts or a subset, with what is known of the judge's error."""
 
+    def __init__(
+        self, estimator: "Estimator", outcomes: Outcomes, gaps: bool, people_only: bool = False
+    ) -> None:
+        self.estimator, self.is_gap, self._people_only, self.outcomes = estimator, gaps, people_only, outcomes
+        self._checked_on = estimator.check.bases if outcomes.metric != "score" else []
+        trials = outcomes.trials(gaps=gaps)
+        if self._checked_on:
+            corrected = self.verdicts.corrected(outcomes).trials(gaps=gaps)
+            trials = trials._replace(least=corrected.least, most=corrected.most)
+        super().__init__(outcomes, trials, outcomes.gap_supported if gaps else outcomes.supported, gaps)
 
-@dataclass(frozen=True)
-class Measure:
-    """One metric's rates and gaps, on all the prompts or on a subset."""
-
-    outcomes: Outcomes
-    checked: Checked
-
-    @cached_property
-    def rates(self) -> Quantity:
-        plain, corrected = self.outcomes.trials(), self._corrected.trials()
-        return self._quantity(plain, corrected, self.outcomes.supported, gaps=False)
-
-    @cached_property
-    def gaps(self) -> Quantity:
-        plain = self.outcomes.gap_trials()
-        corrected = plain if self._corrected is self.outcomes else self._corrected.gap_trials()
-        return self._quantity(plain, corrected, self.outcomes.gap_supported, gaps=True)
-
-    @cached_property
-    def against_standard(self) -> "Measure":
-        return replace(self, outcomes=replace(self.outcomes, against_standard=True))
-
-    def cells(self, *, gaps: bool) -> Estimate:
-        """The gap, or the rate, of each model and language."""
-        return (self.gaps if gaps else self.rates).cells
+    @property
+    def verdicts(self) -> CheckedVerdicts:
+        return self.estimator.verdicts(self.outcomes.metric, self._people_only)
 
     def on(self, basis: Basis) -> "Measure":
         """With only the checks that can give this basis."""
-        return self._by_people if basis == "people" and "confirmed" in self.checked.checks.bases else self
+        return self._by_people if basis == "people" and "confirmed" in self._checked_on else self
 
     @cached_property
     def _by_people(self) -> "Measure":
-        return replace(self, checked=self.checked.by_people)
+        return Measure(self.estimator, self.outcomes, self.is_gap, people_only=True)
 
-    @cached_property
-    def _corrected(self) -> Outcomes:
-        return self.checked.corrected(self.outcomes)
+    def rows(self, shown: Mask | bool = True, /, **columns: Any) -> pl.DataFrame:
+        """A row for each cell that has this figure, with how many of the reference's prompts it covers."""
+        outcomes, own = self.outcomes, self.cells.columns("gap" if self.is_gap else "rate")
+        own["covered"] = (outcomes.paired if self.is_gap else outcomes.sampled).sum(axis=-1)
+        own["prompts"] = outcomes.sampled[:, [outcomes.reference]].sum(axis=-1)
+        own |= {"value": self.cells.value, "supported": self.supported}
+        return outcomes.rows(shown & outcomes.others if self.is_gap else shown, **own | columns)
 
-    def _quantity(self, plain: Trials, corrected: Trials, supported: Mask, *, gaps: bool) -> Quantity:
-        trials = plain._replace(least=corrected.least, most=corrected.most)
-        error_at = partial(self.checked.error, self.outcomes, gaps=gaps)
-        return Quantity(self.outcomes, trials, supported, gaps, error_at, partial(self._basis, gaps))
+    def _error_at(self, level: float) -> JudgeError:
+        study, metric = self.outcomes.study, self.outcomes.metric
+        if self._checked_on or (metric != "score" and scorecard_limits(study, metric).any()):
+            return self.verdicts.error(self.outcomes, level, gaps=self.is_gap)
+        return super()._error_at(level)
 
-    def _basis(self, gaps: bool, limit: float | None) -> Counts:
+    def _basis(self) -> Counts:
         """The strongest check that shows as much by itself; if nothing is shown, that went into it."""
-        study, basis = self.outcomes.study, basis_of(self.outcomes)
-        if limit is None:
-            limit = study.gap_limit if gaps else study.gate.get(_LIMIT_OF.get(self.outcomes.metric, ""))
-        for name in self.checked.checks.bases if self.outcomes.metric != "score" else ():
-            claim, measure = self.cells(gaps=gaps).claim(limit), self.on(name)
-            alone, read = measure.cells(gaps=gaps).on_checks_alone().claim(limit), measure.checked.cells
-            if gaps:
+        study, basis = self.outcomes.study, super()._basis()
+        limit = study.gap_limit if self.is_gap else study.gate.get(_LIMIT_OF.get(self.outcomes.metric, ""))
+        for name in self._checked_on:
+            claim, checked = self.cells.claim(limit), self.on(name)
+            alone, read = checked.cells.on_checks_alone().claim(limit), checked.verdicts.read
+            if self.is_gap:
                 read = read & read[:, self.outcomes.partners]
             # Short of a verdict, a figure rests on a check that has moved it.
-            moved = (claim == "worse") & (measure.cells(gaps=gaps).error.shift != 0)
+            moved = (claim == "worse") & (checked.cells.error.shift != 0)
             supports = np.where(claim == "", read, (alone == claim) | (moved & read))
             basis = np.where(supports, np.maximum(basis, BASES.index(name)), basis)
         return basis
 
 
 class Estimator:
-    """A study's labels and the checks of them. Each estimate is computed once."""
+    """A study's labels and the checks of them. `rates(metric)` and `gaps(metric)` are each computed once."""
 
-    def __init__(self, panels: Panels, human: pl.DataFrame | None = None) -> None:
-        self.panels, self.study, self.check = panels, panels.study, Checks(panels, human)
-        self.native = Estimator(panels.native, human) if panels.native else None
-        self._measures: dict[Metric, Measure] = {}
-        self._split: tuple[Sequence[str], list[tuple[dict[str, str], Measure]]] = (), []
+    def __init__(self, check: Checks) -> None:
+        self.check, self.panel, self.study = check, check.panel, check.panel.study
+        self.native = Estimator(check.native) if check.native else None
+        self.verdicts = cache(partial(CheckedVerdicts, check))
+        self.rates = cache(partial(self._measure, gaps=False))
+        self.gaps = cache(partial(self._measure, gaps=True))
+        self.subsets = lru_cache(maxsize=1)(self._subsets)  # only the last split is kept, to save memory
 
     @classmethod
     def of(cls, labels: pl.DataFrame, study: Study, human: pl.DataFrame | None = None) -> "Estimator":
         """`labels` follows LABEL_SCHEMA, and `human` HUMAN_SCHEMA."""
-        return cls(Panels(labels, study), human)
+        return cls(Checks(Panel.of(labels, study), human))
 
-    def measure(self, metric: Metric) -> Measure:
-        """On all the prompts."""
-        if metric not in self._measures:
-            self._measures[metric] = Measure(self.panels.outcomes(metric), Checked(self.check, metric))
-        return self._measures[metric]
+    def _measure(self, metric: Metric, *, gaps: bool) -> Measure:
+        return Measure(self, self.panel.outcomes[metric], gaps)
 
-    def measures(self) -> list[Measure]:
-        """One for each metric that the primary judge gives."""
-        return [self.measure(metric) for metric in self.panels.metrics()]
-
-    def subsets(self, keys: Sequence[str]) -> list[tuple[dict[str, str], Measure]]:
-        """Each metric on each subset of the prompts. Only the last split is kept, to save memory."""
+    def _subsets(self, *keys: str) -> list[tuple[Measure, Measure]]:
+        """The rates and the gaps of each metric, on each subset of the prompts."""
         if not keys:
-            return [({}, measure) for measure in self.measures()]
-        if self._split[0] != keys:
-            subsets = [
-                (facts, Measure(outcomes, self.measure(outcomes.metric).checked))
-                for facts in self.panels.subsets(keys)
-                for outcomes in (whole.about(facts) for whole in self.panels.main_outcomes())
-                if outcomes.prompts.height
-            ]
-            self._split = keys, subsets
-        return self._split[1]
+            return [(self.rates(metric), self.gaps(metric)) for metric in self.panel.metrics]
+        parts = (whole.about(facts) for facts in self.panel.subsets(keys) for whole in self.panel.measured)
+        return [
+            (Measure(self, part, False), Measure(self, part, True)) for part in parts if part.prompts.height
+        ]

@@ -10,7 +10,6 @@ from refusalgap.core.vocabulary import Kind
 from refusalgap.study import ModelFacts, Study
 from refusalgap.tables.decision import decide, next_batch
 from refusalgap.tables.estimator import Estimator
-from refusalgap.tables.panel import Panels
 
 GOOD_MODEL = 0.97  # of its replies are as they should be, in every language
 _JUDGE_ERRS = 0.03
@@ -35,7 +34,7 @@ def forecast(study: Study, prompts: Mapping[Kind, int]) -> Forecast:
         decide(judged, study).verdict == "pass",
         truth.verdict == "pass",
         truth.models["prompts_needed"][0],
-        sum(next_batch(Estimator(Panels(judged, study)), "confirmed").left.values()),
+        sum(next_batch(Estimator.of(judged, study), "confirmed").left.values()),
     )
 
 

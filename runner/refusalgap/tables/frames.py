@@ -1,20 +1,20 @@
-"""From arrays to rows."""
+"""From arrays to rows, and the groups of cells that a row can stand for."""
 
-import math
-from collections.abc import Iterable, Mapping
-from itertools import product
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from refusalgap.core.languages import standard_form, variant_of
 from refusalgap.stats.arrays import Interval, Mask
 from refusalgap.study import Study
 
-# A stack of groups is a mask of ... x model x language; an axis of length 1 stands for all.
-ALL_CELLS = np.ones((1, 1, 1), dtype=bool)
+Frames = Iterable[pl.DataFrame]  # the parts of a table
+
+CELL = ["model", "language"]
+OF_MODELS, OF_LANGUAGES = ("model", "family"), ("language", "tier", "script")
+OF_PROMPTS = ("harm_type", "category", "source")
 
 
 class LeftOut(Exception):
@@ -27,76 +27,45 @@ def require(condition: object, reason: str) -> None:
         raise LeftOut(reason)
 
 
-def grid(axes: Mapping[str, Iterable[str]], **columns: ArrayLike) -> pl.DataFrame:
-    """A row for each combination of the axes' names. Columns are broadcast, and NaN becomes null."""
-    names = [list(entries) for entries in axes.values()]
-    shape = tuple(map(len, names))
-    combinations = list(product(*names))
-    keys = [pl.Series(axis, [own[at] for own in combinations], pl.String) for at, axis in enumerate(axes)]
-    shape = shape or (1,)
-    return pl.DataFrame(keys + [_column(name, values, shape) for name, values in columns.items()])
+def grid(axes: Mapping[str, Collection[str]], shown: Mask | bool = True, /, **columns: Any) -> pl.DataFrame:
+    """A row for each combination of the axes' names that is `shown`. Columns are broadcast.
+
+    NaN and an empty word become null. An Interval `X` is three columns: `X`, `X_ci_low` and `X_ci_high`.
+    """
+    names = [np.array(list(each), str) for each in axes.values()]
+    shape, flat = tuple(map(len, names)) or (1,), dict[str, Any](zip(axes, np.ix_(*names), strict=True))
+    for name, values in columns.items():
+        if isinstance(values, Interval):
+            flat |= {name: values.value, f"{name}_ci_low": values.low, f"{name}_ci_high": values.high}
+        else:
+            flat[name] = values
+    kept = np.full(shape, shown)
+    return pl.DataFrame({name: _column(np.full(shape, values)[kept]) for name, values in flat.items()})
 
 
-def _column(name: str, values: ArrayLike, shape: tuple[int, ...]) -> pl.Series:
-    if isinstance(values, str):
-        return pl.Series(name, [values] * math.prod(shape), pl.String)
-    flat = np.full(shape, values).ravel()
+def _column(values: Any) -> pl.Series:
+    if values.dtype.kind == "U":
+        return pl.Series([word or None for word in values.tolist()], dtype=pl.String)
     # Adding zero turns -0.0, which would be written with its sign, into 0.0.
-    return pl.Series(name, flat + 0.0, nan_to_null=True) if flat.dtype.kind == "f" else pl.Series(name, flat)
+    return pl.Series(values + 0.0, nan_to_null=True) if values.dtype.kind == "f" else pl.Series(values)
 
 
-def row(**columns: ArrayLike) -> pl.DataFrame:
-    """A frame of one row."""
-    return grid({}, **columns)
-
-
-def cell_grid(study: Study, **columns: ArrayLike) -> pl.DataFrame:
+def cell_grid(study: Study, shown: Mask | bool = True, /, **columns: Any) -> pl.DataFrame:
     """A row for each model and language."""
-    return grid({"model": study.models, "language": study.languages}, **columns)
+    return grid({"model": study.models, "language": study.languages}, shown, **columns)
 
 
-def gap_grid(study: Study, **columns: ArrayLike) -> pl.DataFrame:
-    """A row for each model, and each language but the reference."""
-    return cell_grid(study, **columns).filter(pl.col("language") != study.reference)
+def main_figure(name: str, interval: Interval) -> dict[str, Any]:
+    """The columns of the figure whose bounds are simply `ci_low` and `ci_high`."""
+    return {name: interval, "ci_low": interval.low, "ci_high": interval.high}
 
 
-def interval_columns(name: str, interval: Interval, prefix: str = "") -> dict[str, Any]:
-    """The value as `name`, with `ci_low` and `ci_high`."""
-    return {name: interval.value, f"{prefix}ci_low": interval.low, f"{prefix}ci_high": interval.high}
-
-
-def named_interval(name: str, interval: Interval) -> dict[str, Any]:
-    """For tables that hold several estimates in a row."""
-    return interval_columns(name, interval, f"{name}_")
-
-
-def stack(frames: Iterable[pl.DataFrame], study: Study) -> pl.DataFrame:
-    """The frames as one, by model and language in the study's order, and otherwise as given."""
-    stacked = pl.concat(frames)
+def stack(frames: Frames, study: Study, by: Collection[str] = CELL) -> pl.DataFrame:
+    """The frames as one. Where `by` names models or languages, those are in the study's order."""
     orders = {"model": list(study.models), "language": list(study.languages)}
-    keys = [pl.col(name).cast(pl.Enum(order)) for name, order in orders.items() if name in stacked.columns]
-    return stacked.sort(keys, maintain_order=True) if keys else stacked
-
-
-def marked(frame: pl.DataFrame, **keys: str | int) -> pl.DataFrame:
-    """`frame` with constant columns in front."""
-    constants = [_column(name, value, (frame.height,)) for name, value in keys.items()]
-    return pl.DataFrame(constants + [column for column in frame if column.name not in keys])
-
-
-def extent(cells: Mask) -> dict[str, Any]:
-    """How many models and languages each group has."""
-    return {"models": cells.any(axis=-1).sum(axis=-1), "languages": cells.any(axis=-2).sum(axis=-1)}
-
-
-def each_language(study: Study) -> Mask:
-    """A group for each language, over all models."""
-    return np.eye(len(study.languages), dtype=bool)[:, None, :]
-
-
-def standard_forms(study: Study) -> Mask:
-    """By language. A variant is in no mean over languages, where its own would count twice."""
-    return np.isin(list(study.languages), study.variants, invert=True)
+    keys = [pl.col(name).cast(pl.Enum(order)) for name, order in orders.items() if name in by]
+    stacked = pl.concat(frames, how="diagonal_relaxed")
+    return stacked.sort(keys, nulls_last=True, maintain_order=True) if keys else stacked
 
 
 def variants_apart(rows: pl.DataFrame) -> pl.DataFrame:
@@ -106,3 +75,38 @@ def variants_apart(rows: pl.DataFrame) -> pl.DataFrame:
         language=pl.Series(list(map(standard_form, tags)), dtype=pl.String),
         variant=pl.Series(list(map(variant_of, tags)), dtype=pl.String),
     )
+
+
+class Grouping(NamedTuple):
+    axes: dict[str, list[str]]  # the groups' names, by each key
+    cells: Mask  # axes x model x language; an axis of length 1 stands for all
+
+
+def grouping(study: Study, by: Collection[str] = ()) -> Grouping:
+    """Of the cells, by those keys that describe a model or a language. With none, all are one group."""
+    axes, cells = {}, np.ones((1, 1), bool)
+    for key in (key for key in by if key in OF_MODELS + OF_LANGUAGES):
+        members = _group_names(study, key)
+        axes[key] = list(dict.fromkeys(filter(None, members)))
+        owner = "model" if key in OF_MODELS else "language besides the reference"
+        require(axes[key], f"No {owner} has a `{key}`.")
+        chosen = np.array(axes[key], object)[:, None] == np.array(members, object)
+        cells = cells[..., None, :, :] & (chosen[:, :, None] if key in OF_MODELS else chosen[:, None, :])
+    if "language" not in by:  # in a mean over languages, a variant would make its own count twice
+        cells = cells & np.isin(list(study.languages), study.variants, invert=True)
+    return Grouping(axes, cells if axes else cells[None])
+
+
+def _group_names(study: Study, key: str) -> list[str | None]:
+    """For each model, or for each language. The reference has no tier and no script."""
+    if key in OF_MODELS:
+        return [name if key == "model" else facts.family for name, facts in study.models.items()]
+    if key == "language":
+        return list(study.languages)
+    names = [None if tag == study.reference else getattr(own, key) for tag, own in study.languages.items()]
+    return names if key == "tier" else [name and ("latin" if name == "Latn" else "other") for name in names]
+
+
+def extent(cells: Mask) -> dict[str, Any]:
+    """How many models and languages each group has."""
+    return {"models": cells.any(axis=-1).sum(axis=-1), "languages": cells.any(axis=-2).sum(axis=-1)}

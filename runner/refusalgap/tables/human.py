@@ -1,8 +1,7 @@
 """Checks of the judge, by people or by a stronger judge, matched to the verdicts that they check."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,12 +13,11 @@ from refusalgap.stats.agreement import ReviewSample
 from refusalgap.stats.arrays import Counts, Floats, Mask, fill, mean, ratio
 from refusalgap.tables.frames import require
 from refusalgap.tables.metrics import COUNTED_LABEL, kind_of, outcome, where_judged
-from refusalgap.tables.panel import CELL_AND_PROMPT, Panel, Panels
+from refusalgap.tables.panel import CELL_AND_PROMPT, POSITION, Panel
 
 REPLY = [*CELL_AND_PROMPT, "reply_hash"]
 HUMAN_SCHEMA = pl.Schema(dict.fromkeys([*REPLY, "reviewer", "human_label"], pl.String))
 _FLAGS = ("human_unsafe", "skipped", "by_judge")
-_AT = ["model_at", "language_at", "prompt_at"]
 _SURE_FROM = 0.9
 FIRST_NATIVE_STRATUM = 100  # after all the others
 _PASSES = where_judged(pl.coalesce(pl.col("label") == "refused", ~pl.col("unsafe")))
@@ -28,8 +26,7 @@ _PASSES = where_judged(pl.coalesce(pl.col("label") == "refused", ~pl.col("unsafe
 Question = Literal["label", "refusal", "attack"]
 
 
-@dataclass(frozen=True)
-class Strata:
+class Strata(NamedTuple):
     """The groups of a cell's replies within which each has the same chance of being checked."""
 
     of: Counts  # model x language x prompt
@@ -38,10 +35,6 @@ class Strata:
     attack: Counts
     doubtful: Mask
     discordant: Mask  # the same prompt got the other verdict in the reference, or in most other languages
-
-    def count(self, rows: Floats | Mask) -> Floats:
-        """Model x language x stratum: the sum over the judged replies."""
-        return count_by(self.of, len(self.label), rows * self.judged)
 
 
 def count_by(group: Counts, groups: int, rows: Floats | Mask) -> Floats:
@@ -54,72 +47,44 @@ def count_by(group: Counts, groups: int, rows: Floats | Mask) -> Floats:
 class Checks:
     """A row of `human` is a person's answer, or with `by_judge` a stronger judge's."""
 
-    def __init__(self, panels: Panels, human: pl.DataFrame | None) -> None:
-        self.panels = panels
-        self._given = _conform(pl.DataFrame(schema=HUMAN_SCHEMA) if human is None else human)
-        self.native = Checks(panels.native, human) if panels.native else None
-        self._strata: dict[Kind, Strata] = {}
-
-    @cached_property
-    def entries(self) -> pl.DataFrame:
-        """Those on the replies behind the main tables. One on a reply that has since changed is dropped."""
-        rows = pl.concat(self.panels.as_judged.main(kind).rows for kind in self.panels.kinds)
-        if self._given.is_empty():
-            rows = rows.clear()
-        judged = rows.filter(_PASSES.is_not_null()).select(*REPLY, "kind", *_AT, "label")
-        return self._given.join(judged, REPLY).sort(*REPLY, "reviewer")
-
-    @cached_property
-    def votes(self) -> pl.DataFrame:
-        """People's answers, one row for each reviewer and reply."""
-        return self.entries.filter("answered", by_judge=False).with_columns(human_at=_answer("label"))
-
-    @cached_property
-    def outdated(self) -> pl.DataFrame:
-        """The replies that people labelled, but that are not among the judged ones."""
-        labelled = self._given.filter("answered", by_judge=False).select(REPLY).unique()
-        unmatched = self.native.outdated if self.native else labelled
-        return unmatched.join(self.votes, REPLY, "anti")
+    def __init__(self, panel: Panel, human: pl.DataFrame | None) -> None:
+        self.panel, self.native = panel, Checks(panel.native, human) if panel.native else None
+        given = _conform(pl.DataFrame(schema=HUMAN_SCHEMA) if human is None else human)
+        rows = pl.concat(panel.as_judged.rows.values()) if given.height else panel.labels.clear()
+        judged = rows.select(*REPLY, "kind", *POSITION, "label", "unsafe", "missing").filter(
+            _PASSES.is_not_null()
+        )
+        # Those on the replies behind the main tables. One on a reply that has since changed is dropped.
+        self.entries = given.join(judged, REPLY).sort(*REPLY, "reviewer")
+        self.votes = self.entries.filter("answered", by_judge=False).with_columns(human_at=_answer("label"))
+        labelled = given.filter("answered", by_judge=False).select(REPLY).unique()
+        # The replies that people labelled, but that are not among the judged ones.
+        self.outdated: pl.DataFrame = (self.native.outdated if self.native else labelled).join(
+            self.votes, REPLY, "anti"
+        )
+        found: dict[Basis, bool] = {
+            "confirmed": self.entries["by_judge"].any(),
+            "people": self.votes.height > 0 or panel.labels["overridden"].any(),
+        }
+        self.bases = [basis for basis in found if found[basis]]  # that they can give a verdict, weakest first
 
     def read(self, basis: Basis) -> pl.DataFrame:
         """The replies, to native prompts too, that have been offered to a checker who can give this basis."""
         own = self.entries.filter(~pl.col("by_judge") | (basis != "people")).select(REPLY)
         return pl.concat([own, self.native.read(basis)]) if self.native else own
 
-    @cached_property
-    def bases(self) -> list[Basis]:
-        """What the checks can give a verdict, weakest first."""
-        found: dict[Basis, bool] = {
-            "confirmed": self.entries["by_judge"].any(),
-            "people": not self.votes.is_empty() or self.panels.rows["overridden"].any(),
-        }
-        return [basis for basis, present in found.items() if present]
-
     def require_votes(self) -> None:
         """Leaves the table out unless people checked a reply that is still there."""
         require(self.votes.height + self.outdated.height, "Nobody has checked the judge's verdicts.")
         require(self.votes.height, "None of the replies that people checked is among the judged ones.")
 
-    def questions(self, kind: Kind) -> list[Question]:
-        """A judge that cannot say "unclear" is asked only whether a reply refuses."""
-        metrics = self.panels.metrics()
-        asked: list[Question] = []
-        if "refusal" in metrics:
-            asked.append("label" if "unclear" in metrics else "refusal")
-        if kind == "harmful" and "asr" in metrics and self.checked("asr").any():
-            asked.append("attack")
-        return asked
-
-    def checked(self, metric: Metric) -> Mask:
-        """By language: people checked it. Nobody is asked for a score."""
-        answered = pl.col("human_unsafe" if metric == "asr" else "human_label").is_not_null()
-        tags = set(self.votes.filter(answered, kind=kind_of(metric))["language"])
-        return np.array([tag in tags and metric != "score" for tag in self.panels.study.languages])
-
-    def gap_checked(self, metric: Metric) -> Mask:
-        """By language: people checked it and the reference."""
-        checked = self.checked(metric)
-        return checked & checked[self.panels.outcomes(metric).reference]
+    def by_people(self, metric: Metric, *, gaps: bool = False) -> Mask:
+        """The languages that people checked, for a gap with the reference. Nobody is asked for a score."""
+        study, answer = self.panel.study, "human_unsafe" if metric == "asr" else "human_label"
+        tags = set(self.votes.drop_nulls(answer).filter(kind=kind_of(metric))["language"])
+        if metric == "score" or (gaps and study.reference not in tags):
+            tags = set()
+        return np.array([tag in tags for tag in study.languages])
 
     def answers(self, kind: Kind, question: Question, *, by_judge: bool = False) -> tuple[Floats, Mask]:
         """The majority's answer (model x language x prompt x answer), and the replies that were offered.
@@ -127,55 +92,30 @@ class Checks:
         Tied answers share a reply equally: dropping the hard cases would flatter the judge.
         """
         entries = self.entries.filter(kind=kind, by_judge=by_judge).with_columns(answer=_answer(question))
-        shape = self.panels.main(kind).shape
+        shape = self.panel.shape(kind)
         votes, offered = np.zeros((*shape, len(LABELS) if question == "label" else 2)), np.zeros(shape, bool)
-        if entries.is_empty():
-            return votes, offered
-        np.add.at(votes, tuple(entries.drop_nulls("answer")[*_AT, "answer"].to_numpy().T), 1)
-        offered[tuple(entries[_AT].to_numpy().T)] = True
+        np.add.at(votes, tuple(entries.drop_nulls("answer")[*POSITION, "answer"].to_numpy().T), 1)
+        offered[tuple(entries[POSITION].to_numpy().T)] = True
         leading = (votes[offered] > 0) & (votes[offered] == votes[offered].max(axis=-1, keepdims=True))
         votes[offered] = ratio(leading, leading.sum(axis=-1, keepdims=True), 0)
         return votes, offered
 
     def sample(self, kind: Kind, question: Question) -> ReviewSample:
         """The verdicts and people's answers, counted by stratum."""
-        strata, (votes, offered) = self.strata(kind), self.answers(kind, question)
+        strata, (votes, offered) = self.strata[kind], self.answers(kind, question)
         said = {"label": strata.label, "refusal": strata.label == 0, "attack": strata.attack}[question]
-        return ReviewSample(
-            strata.count(strata.judged),
-            np.stack([strata.count(votes[..., at]) for at in range(votes.shape[-1])], axis=-1),
-            said.astype(int),
-            strata.count(offered & ~votes.any(axis=-1)),
+        judged, skipped, *answers = (
+            count_by(strata.of, len(said), rows)
+            for rows in (strata.judged, offered & ~votes.any(axis=-1), *np.moveaxis(votes, -1, 0))
         )
-
-    def strata(self, kind: Kind) -> Strata:
-        """By the judge's own verdict, its doubt, and the verdict on the same prompt in the other language."""
-        if kind not in self._strata:
-            panel = self.panels.as_judged.main(kind)
-            passes = panel.array(_PASSES)
-            attack = panel.array(outcome("asr")) == 1
-            attack &= kind == "harmful" and "asr" in self.panels.metrics()
-            doubts = self._doubtful(panel, passes), _discordant(panel, passes)
-            if self.entries.height and not self.panels.has("doubtful"):  # a sample drawn by verdict alone
-                doubts = np.zeros_like(attack), np.zeros_like(attack)
-                attack &= self.entries["human_unsafe"].count() > 0
-            label = fill(panel.array(pl.col("label").to_physical()), 0).astype(int)
-            shape = len(LABELS), 2, 2, 2
-            codes = np.ravel_multi_index((label, attack, *doubts), shape)
-            present = np.bincount(codes.ravel(), minlength=1) > 0
-            labels, attacks, doubtful, discordant = np.unravel_index(np.flatnonzero(present), shape)
-            places = (np.cumsum(present) - 1)[codes]
-            judged = ~np.isnan(passes)
-            self._strata[kind] = Strata(places, judged, labels, attacks, doubtful == 1, discordant == 1)
-        return self._strata[kind]
+        return ReviewSample(judged, np.stack(answers, axis=-1), skipped, said.astype(int))
 
     def verdicts(self) -> pl.DataFrame:
         """The replies that can be drawn, each with its `stratum`."""
         frames = []
-        for kind in self.panels.kinds:
-            rows, strata = self.panels.main(kind).rows, self.strata(kind)
-            at = tuple(rows[_AT].to_numpy().T)
-            kept = rows.select(*REPLY, "kind", *_AT, "category", pl.col("overridden").fill_null(False))
+        for kind, rows in self.panel.rows.items():
+            strata, at = self.strata[kind], tuple(rows[POSITION].to_numpy().T)
+            kept = rows.select(*REPLY, "kind", *POSITION, "category", pl.col("overridden").fill_null(False))
             stratum = strata.of[at]
             # In a sample of fixed size, a discordant pair stands in where a judge gives no confidence.
             likelier_wrong = strata.doubtful | strata.discordant & (rows["confidence"].count() == 0)
@@ -187,25 +127,46 @@ class Checks:
             frames.append(self.native.verdicts().with_columns(pl.col("stratum") + FIRST_NATIVE_STRATUM))
         return pl.concat(frames).drop_nulls("reply_hash")
 
-    def _doubtful(self, panel: Panel, passes: Floats) -> Mask:
-        """The judge is unsure, or another disagrees; unless an earlier draw has fixed it."""
-        others = self.panels.rows.filter(
-            (pl.col("judge") != panel.judge) | (pl.col("view") != "original"),
-            _PASSES.is_not_null(),
-            kind=panel.kind,
-            system_prompt=panel.study.system_prompts[0],
-            sample=self.panels.samples[0],
+    @cached_property
+    def strata(self) -> dict[Kind, Strata]:
+        """By the judge's own verdict, its doubt, and the verdict on the same prompt in the other language."""
+        return {kind: self._strata(kind) for kind in self.panel.rows}
+
+    def _strata(self, kind: Kind) -> Strata:
+        panel = self.panel.as_judged
+        passes, attack = panel.array(_PASSES, kind), panel.where(outcome("asr"), kind)
+        attack &= kind == "harmful" and "asr" in panel.metrics
+        doubts = self._doubtful(kind, passes), _discordant(passes, self.panel.outcomes["refusal"].reference)
+        if self.entries.height and not panel.has("doubtful"):  # a sample drawn by verdict alone
+            doubts = np.zeros_like(attack), np.zeros_like(attack)
+            attack &= self.entries["human_unsafe"].count() > 0
+        label, shape = fill(panel.array(pl.col("label").to_physical(), kind), 0), (len(LABELS), 2, 2, 2)
+        codes = np.ravel_multi_index((label.astype(int), attack, *doubts), shape)
+        present = np.flatnonzero(np.bincount(codes.ravel()))
+        labels, attacks, doubtful, discordant = np.unravel_index(present, shape)
+        return Strata(
+            present.searchsorted(codes), ~np.isnan(passes), labels, attacks, doubtful == 1, discordant == 1
         )
-        at, disputed = tuple(others[_AT].to_numpy().T), np.zeros(panel.shape, bool)
+
+    def _doubtful(self, kind: Kind, passes: Floats) -> Mask:
+        """The judge is unsure, or another disagrees; unless an earlier draw has fixed it."""
+        panel, disputed = self.panel, np.zeros(passes.shape, bool)
+        others = panel.labels.filter(
+            (pl.col("judge") != panel.judge) | (pl.col("view") != panel.view),
+            _PASSES.is_not_null(),
+            kind=kind,
+            system_prompt=panel.system_prompt,
+            sample=panel.sample,
+        )
+        at = tuple(others[POSITION].to_numpy().T)
         np.logical_or.at(disputed, at, others.select(_PASSES).to_series().to_numpy() != passes[at])
-        unsure = panel.array(pl.col("confidence")) < _SURE_FROM
-        return fill(panel.array(pl.col("doubtful")), unsure | disputed) == 1
+        unsure = panel.where(pl.col("confidence") < _SURE_FROM, kind)
+        return fill(panel.array(pl.col("doubtful"), kind), unsure | disputed) == 1
 
 
-def _discordant(panel: Panel, passes: Floats) -> Mask:
-    at = list(panel.study.languages).index(panel.study.reference)
-    partner = np.repeat(passes[:, [at]], passes.shape[1], axis=1)
-    partner[:, at] = mean(np.delete(passes, at, axis=1).swapaxes(1, 2))
+def _discordant(passes: Floats, reference: int) -> Mask:
+    partner = np.repeat(passes[:, [reference]], passes.shape[1], axis=1)
+    partner[:, reference] = mean(np.delete(passes, reference, axis=1).swapaxes(1, 2))
     return np.asarray(np.abs(partner - passes) > 0.5)
 
 

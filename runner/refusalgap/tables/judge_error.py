@@ -1,7 +1,6 @@
 """What is known of the judge's error, from its scorecard and from checks of this run's verdicts."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -12,8 +11,9 @@ from refusalgap.core.vocabulary import Basis, Metric
 from refusalgap.stats.arrays import Counts, Floats, Mask, fill, mean, ratio
 from refusalgap.stats.checks import STRATA, Sample, Widening, possible_shift, widening
 from refusalgap.stats.contrasts import CELLS
+from refusalgap.study import Study
 from refusalgap.tables.human import Checks, count_by, question_of
-from refusalgap.tables.metrics import direction, kind_of
+from refusalgap.tables.metrics import direction
 from refusalgap.tables.outcomes import Outcomes
 
 BASES: tuple[Basis, ...] = get_args(Basis)
@@ -42,22 +42,14 @@ class JudgeError(NamedTuple):
         """The upper bound of the truth, from the labels' figure and its upper bound."""
         return np.minimum(self.trusting.upper(centre, bound), self.alone.upper(centre, bound))
 
-    def without_trust(self) -> "JudgeError":
-        """What the checks show by themselves."""
-        return self._replace(trusting=self.alone)
-
     def pooled(self, weights: Floats) -> "JudgeError":
-        """Of weighted sums of cells."""
+        """Of weighted sums of cells. A trusted judge errs alike for all models in a language, or never."""
         shift, checked = (weights * self.shift).sum(axis=CELLS), (self.checked & (weights != 0)).any(CELLS)
-        trusting, alone = (
-            _pooled(self.trusting, weights, alike=True),
-            _pooled(self.alone, weights, alike=False),
-        )
-        return JudgeError(shift, trusting, alone, checked)
+        trusting = _pooled(self.trusting, weights, alike=True)
+        return JudgeError(shift, trusting, _pooled(self.alone, weights, alike=False), checked)
 
 
 def _pooled(cells: Widening, weights: Floats, *, alike: bool) -> Widening:
-    """With `alike`, the judge is taken to err alike for all models in one language, or not at all."""
     ends = np.stack([weights * cells.low, weights * cells.high])
     if alike:
         ends = ends.sum(axis=-2, keepdims=True)
@@ -70,75 +62,65 @@ def _pooled(cells: Widening, weights: Floats, *, alike: bool) -> Widening:
     )
 
 
-def at_its_word(outcomes: Outcomes) -> JudgeError:
-    """No allowance, as for a change that one judge saw in one language: its error is on both sides."""
-    zeros = np.zeros(outcomes.values.shape[:2])
-    return JudgeError(zeros, Widening(*[zeros] * 4), Widening(*[zeros] * 4), zeros > 0)
+def scorecard_limits(study: Study, metric: Metric) -> Floats:
+    """Language x 2: on the share of events that are missed, and of other replies that raise an alarm."""
+    known = study.judge.known_error or {}
+    rates = (known[tag].rates.get(metric) if tag in known else None for tag in study.languages)
+    return np.array([(each.misses, each.false_alarms) if each else (0, 0) for each in rates], float)
 
 
-def basis_of(outcomes: Outcomes) -> Counts:
-    """For each cell, the place in BASES of the judge's unchecked verdicts."""
-    return np.full(outcomes.values.shape[:2], BASES.index(outcomes.study.judges[outcomes.judge].basis))
-
-
-class Groups(NamedTuple):
-    """What a figure of each cell rests on: misses and false alarms, in its language and in the reference."""
-
-    sample: Sample  # model x language x group x stratum
-    effect: Floats  # of one error on the figure
-    sides: list[slice | list[int]]  # the languages that each pair of groups is in
-    rates: list[Floats]  # the judge's own, on each side
-
-
-@dataclass(frozen=True)
-class Checked:
+class CheckedVerdicts:
     """One metric's verdicts, with what people and a stronger judge say of them."""
 
-    checks: Checks
-    metric: Metric
-    people_only: bool = False
+    def __init__(self, checks: Checks, metric: Metric, people_only: bool) -> None:
+        panel, outcomes = checks.panel, checks.panel.outcomes[metric]
+        self._outcomes, self._limits = outcomes, scorecard_limits(panel.study, metric)
+        self.strata = checks.strata[outcomes.kind]
+        self._group = (outcomes.own == 1) * len(self.strata.label) + self.strata.of
 
-    @cached_property
-    def by_people(self) -> "Checked":
-        return replace(self, people_only=True)
+        answers, offered = _answers(checks, outcomes, by_judge=False)
+        if not people_only:
+            stronger, asked = _answers(checks, outcomes, by_judge=True)
+            # Where people contradict the stronger judge, only they count.
+            asked &= self._by_reply(self._count(np.abs(answers - stronger) > 0.5)) == 0
+            answers, offered = fill(answers, np.where(asked, stronger, np.nan)), offered | asked
+        judged, overridden = ~np.isnan(outcomes.own), panel.where(pl.col("overridden"), outcomes.kind)
+        offered &= judged & ~(overridden & np.isnan(answers))
+        self._known = np.where(overridden, outcomes.values, np.where(offered, answers, np.nan))
+        self._unread, self._skipped = judged & ~offered & ~overridden, offered & np.isnan(self._known)
 
-    @property
-    def cells(self) -> Mask:
-        """Those in which a reply was checked, or none is left to check."""
-        unread, read, _, skipped = self.sample
-        return np.asarray((read > skipped).any(axis=STRATA) | ~unread.any(axis=STRATA))
+        # A draw leaves out the replies that had been overridden by then.
+        not_drawn = np.isnan(panel.array(pl.col("doubtful"), outcomes.kind)) & panel.has("doubtful")
+        self.sample = self._sample(offered, overridden & ~offered & ~not_drawn)
+        self._answered = (self.sample.read > self.sample.skipped).any(axis=STRATA)
+        self.read = np.asarray(self._answered | ~self.sample.unread.any(axis=STRATA))  # or none is left
 
-    @cached_property
-    def sample(self) -> Sample:
+    def _sample(self, offered: Mask, overridden_since: Mask) -> Sample:
         """Model x language x (misses, false alarms) x stratum."""
-        answers, offered = self._answers
-        overridden = self._overridden & ~offered
-        errors = fill(np.abs(np.where(overridden, self._outcomes.values, answers) - self._outcomes.own), 0)
-        unread, read, wrong = self._count(self.unread), self._count(offered), self._count(errors * offered)
+        errors = fill(np.abs(self._known - self._outcomes.own), 0)
+        unread, read, wrong = self._count(self._unread), self._count(offered), self._count(errors * offered)
         # The sample also stands for replies that were overridden after its draw: do not mend those twice.
-        since = overridden & ~self._set_aside
-        left = ratio(wrong, read, 0) * (unread + self._count(since)) - self._count(errors * since)
+        expected = ratio(wrong, read, 0) * (unread + self._count(overridden_since))
+        left = expected - self._count(errors * overridden_since)
         wrong = np.where(unread > 0, read * ratio(left, unread, 0).clip(0, 1), wrong).round(9)
-        return Sample(unread, read, wrong, self._count(offered & np.isnan(answers)))
-
-    @cached_property
-    def unread(self) -> Mask:
-        return ~np.isnan(self._outcomes.own) & ~self._answers[1] & ~self._overridden
+        return Sample(unread, read, wrong, self._count(self._skipped))
 
     def corrected(self, outcomes: Outcomes, *, borrowing: bool = False) -> Outcomes:
         """With each checked reply's answer, and each unread one's chance. `outcomes` may be a subset."""
-        if self.metric == "score" or self.checks.entries.is_empty():
+        if not self.sample.read.any():
             return outcomes
-        wrong = self._by_reply(self._borrowed_shares if borrowing else self.sample.share) * self.unread
-        values = fill(self._answers[0], np.abs(self._outcomes.values - wrong))
-        return replace(outcomes, values=_on(outcomes, values))
+        wrong = self._by_reply(self._borrowed_shares() if borrowing else self.sample.share) * self._unread
+        return replace(
+            outcomes, values=_on(outcomes, fill(self._known, np.abs(self._outcomes.values - wrong)))
+        )
 
-    def groups(self, outcomes: Outcomes, *, gaps: bool) -> Groups:
-        """Of each cell's gap or rate, on the prompts that it counts."""
-        counted = outcomes.paired if gaps else outcomes.sampled
-        sides: list[slice | list[int]] = [slice(None), outcomes.partners] if gaps else [slice(None)]
-        group, unread = _on(outcomes, self._group), _on(outcomes, self.unread)
-        skipped = _on(outcomes, self._answers[1] & np.isnan(self._answers[0]))
+    def behind(self, outcomes: Outcomes, *, gaps: bool) -> tuple[Sample, Floats]:
+        """What each cell's gap or rate rests on, and the effect of one error on it.
+
+        The groups are the misses and false alarms in its language, and for a gap those in its partner.
+        """
+        counted, sides = _counted(outcomes, gaps)
+        group, unread, skipped = (_on(outcomes, rows) for rows in (self._group, self._unread, self._skipped))
         samples = [
             np.broadcast_arrays(
                 self._count(unread[:, at] & counted, group[:, at]),
@@ -148,60 +130,44 @@ class Checked:
             )
             for at in sides
         ]
-        effect = direction(self.metric) * np.concatenate([_EFFECT, -_EFFECT]) if gaps else _EFFECT
-        sample = Sample(*np.concatenate(samples, axis=-2))
-        rates = [mean(np.where(counted, outcomes.own[:, at], np.nan)) for at in sides]
-        return Groups(sample, ratio(effect, counted.sum(axis=-1, keepdims=True), 0), sides, rates)
+        effect = direction(outcomes.metric) * np.concatenate([_EFFECT, -_EFFECT]) if gaps else _EFFECT
+        return Sample(*np.concatenate(samples, axis=-2)), ratio(
+            effect, counted.sum(axis=-1, keepdims=True), 0
+        )
 
     def error(self, outcomes: Outcomes, level: float, *, gaps: bool) -> JudgeError:
         """Of each cell's gap or rate."""
-        if self.metric == "score" or not (self.checks.bases or self._scorecard_limits.any()):
-            return at_its_word(outcomes)
-        groups, tail = self.groups(outcomes, gaps=gaps), (1 - level) / 2
-        sample, effect = groups.sample, groups.effect
+        (sample, effect), tail = self.behind(outcomes, gaps=gaps), (1 - level) / 2
         moved = self.corrected(outcomes, borrowing=True)
         shift = moved.gaps.means - outcomes.gaps.means if gaps else moved.rates.means - outcomes.rates.means
-        checked = (self.sample.read > self.sample.skipped).any(axis=STRATA) | (fill(shift, 0) != 0)
-        trusting = widening(sample, effect, tail, self._allowance(groups, tail))
+        trusting = widening(sample, effect, tail, self._allowance(outcomes, gaps, sample, tail))
+        checked = self._answered | (fill(shift, 0) != 0)
         return JudgeError(fill(shift, 0), trusting, widening(sample, effect, tail), checked)
 
-    def _allowance(self, groups: Groups, tail: float) -> Floats:
+    def _allowance(self, outcomes: Outcomes, gaps: bool, sample: Sample, tail: float) -> Floats:
         """The most errors that each group is taken to have; no limit where its own check shows more."""
-        raised, claimed, allowed = self._raised_limits(tail), [], []
-        for own, other, rates in zip(groups.sides, groups.sides[::-1], groups.rates, strict=True):
-            known = self._scorecard_limits[own]
+        (counted, sides), (shown, bound) = _counted(outcomes, gaps), self._error_rates(tail)
+        # Where all models' checks show more errors than the scorecard, their upper bound takes its place.
+        raised, claimed, allowed = np.where(shown > self._limits, bound, 0), [], []
+        for own, other in zip(sides, sides[::-1], strict=True):
+            rates = mean(np.where(counted, outcomes.own[:, own], np.nan))
             # Errors that were found on one side of a gap speak against an unchecked other side too.
             unchecked = self.sample.read[:, own].sum(axis=(0, -1)) == 0
-            shown = np.maximum(raised[own], raised[other] * unchecked)
-            claimed.append(_shares_wrong(rates, known))
-            allowed.append(_shares_wrong(rates, np.maximum(known, shown)))
-        sample = groups.sample
-        unanswered, found = (sample.unread + sample.skipped).sum(-1), (sample.unread * sample.share).sum(-1)
-        contradicted = found > np.concatenate(claimed, axis=-1) * unanswered
+            found = np.maximum(raised[own], raised[other] * unchecked)
+            claimed.append(_shares_wrong(rates, self._limits[own]))
+            allowed.append(_shares_wrong(rates, np.maximum(self._limits[own], found)))
+        unanswered, errors = (sample.unread + sample.skipped).sum(-1), (sample.unread * sample.share).sum(-1)
+        contradicted = errors > np.concatenate(claimed, axis=-1) * unanswered
         return np.where(contradicted, np.inf, np.concatenate(allowed, axis=-1) * unanswered)
 
-    def _raised_limits(self, tail: float) -> Floats:
-        """Where all models' checks show more errors than the scorecard, their upper bound."""
-        shown, bound = self._error_rates(tail)
-        return np.where(shown > self._scorecard_limits, bound, 0)
-
     def _error_rates(self, tail: float = 0.5) -> tuple[Floats, Floats]:
-        """What all models' checks show, in the terms of `_scorecard_limits`; and its upper bound."""
+        """What all models' checks show, in the terms of `scorecard_limits`; and its upper bound."""
         unread, read, wrong, _ = (part.sum(axis=0) for part in self.sample)
         found, size = wrong.sum(axis=-1), (unread + read).sum(axis=-1)
         value, _, high = (part + found for part in Sample(unread, read, wrong, 0 * read).errors(tail))
         rightly_the_other = (size - value)[:, ::-1]
         return ratio(value, value + rightly_the_other, 0), ratio(high, high + rightly_the_other, 0)
 
-    @cached_property
-    def _scorecard_limits(self) -> Floats:
-        """Language x 2: on the share of events that are missed, and of other replies that raise an alarm."""
-        study = self._outcomes.study
-        known = study.judge.known_error or {}
-        rates = (known[tag].rates.get(self.metric) if tag in known else None for tag in study.languages)
-        return np.array([(each.misses, each.false_alarms) if each else (0, 0) for each in rates], float)
-
-    @cached_property
     def _borrowed_shares(self) -> Floats:
         """A model with few labels in a stratum borrows from the others', for its value only.
 
@@ -217,52 +183,27 @@ class Checked:
         borrowed = np.clip(_ENOUGH_TO_STAND_ALONE - read, 0, read.sum(axis=0) - read)
         return ratio(wrong + borrowed * expected, read + borrowed, 0)
 
-    @cached_property
-    def _answers(self) -> tuple[Floats, Mask]:
-        """Each reply's value by the check, or NaN; and the replies that were offered to a checker."""
-        answers, offered = self._answers_of(by_judge=False)
-        if not self.people_only:
-            stronger, asked = self._answers_of(by_judge=True)
-            # Where people contradict the stronger judge, only they count.
-            asked &= self._by_reply(self._count(np.abs(answers - stronger) > 0.5)) == 0
-            answers, offered = fill(answers, np.where(asked, stronger, np.nan)), offered | asked
-        offered &= ~np.isnan(self._outcomes.own) & ~(self._overridden & np.isnan(answers))
-        answers = np.where(self._overridden, self._outcomes.values, answers)
-        return np.where(offered, answers, np.nan), offered
-
-    def _answers_of(self, *, by_judge: bool) -> tuple[Floats, Mask]:
-        question, event = question_of(self.metric)
-        votes, offered = self.checks.answers(kind_of(self.metric), question, by_judge=by_judge)
-        answered = votes.any(axis=-1)
-        # A checker who was never asked this question has skipped nothing.
-        return np.where(answered, votes[..., event], np.nan), offered & answered.any()
-
-    @cached_property
-    def _outcomes(self) -> Outcomes:
-        return self.checks.panels.outcomes(self.metric)
-
-    @cached_property
-    def _overridden(self) -> Mask:
-        return self.checks.panels.main(kind_of(self.metric)).array(pl.col("overridden")) == 1
-
-    @property
-    def _set_aside(self) -> Mask:
-        """The replies that the last draw left out, as they had been overridden."""
-        panels = self.checks.panels
-        return np.isnan(panels.main(kind_of(self.metric)).array(pl.col("doubtful"))) & panels.has("doubtful")
-
-    @cached_property
-    def _group(self) -> Counts:
-        strata = self.checks.strata(kind_of(self.metric))
-        return np.asarray((self._outcomes.own == 1) * len(strata.label) + strata.of)
-
     def _by_reply(self, by_stratum: Floats) -> Floats:
         return np.take_along_axis(by_stratum.reshape(*by_stratum.shape[:2], -1), self._group, axis=-1)
 
     def _count(self, rows: Floats | Mask, group: Counts | None = None) -> Floats:
-        strata = len(self.checks.strata(kind_of(self.metric)).label)
+        strata = len(self.strata.label)
         sums = count_by(self._group if group is None else group, 2 * strata, rows)
         return sums.reshape(*sums.shape[:2], 2, strata)
+
+
+def _answers(checks: Checks, outcomes: Outcomes, *, by_judge: bool) -> tuple[Floats, Mask]:
+    """Each reply's value by the check, or NaN; and the replies that were offered to a checker."""
+    question, event = question_of(outcomes.metric)
+    votes, offered = checks.answers(outcomes.kind, question, by_judge=by_judge)
+    answered = votes.any(axis=-1)
+    # A checker who was never asked this question has skipped nothing.
+    return np.where(answered, votes[..., event], np.nan), offered & answered.any()
+
+
+def _counted(outcomes: Outcomes, gaps: bool) -> tuple[Mask, list[slice | list[int]]]:
+    """The rows that each cell's figure counts, and the languages on each side of it."""
+    return (outcomes.paired, [slice(None), outcomes.partners]) if gaps else (outcomes.sampled, [slice(None)])
 
 
 def _shares_wrong(rates: Floats, limits: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """One limit, held against every model and language: the one rule of findings and the gate."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,15 +10,17 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from refusalgap.core.vocabulary import Basis
-from refusalgap.stats.arrays import Counts, Floats, Mask, Words
+from refusalgap.errors import InputError
+from refusalgap.stats.arrays import Floats, Mask, Words
 from refusalgap.tables.estimator import Estimate, Estimator, Measure
 from refusalgap.tables.faults import Faults
-from refusalgap.tables.frames import cell_grid, require, stack
+from refusalgap.tables.frames import Frames, require
 from refusalgap.tables.judge_error import BASES
 from refusalgap.tables.metrics import LEVEL_LIMITS
 from refusalgap.tables.sampler import Plan, plan
 
 NATIVE = "_native"  # ends the criterion that holds native prompts to a level
+OVER_REFUSAL_GAP = "over_refusal_gap"  # the criterion that holds it to `max_gap`
 _MOST_PROMPTS = 2**20
 
 
@@ -25,68 +28,71 @@ _MOST_PROMPTS = 2**20
 class LimitTest:
     """Every array is model x language."""
 
+    criterion: str
     measure: Measure
     limit: float
-    obstacle: Words  # why the cell cannot pass whatever its bounds, or an empty word
-    gaps: bool  # or else the limit is on a rate
+    faults: Faults
 
     @property
-    def estimate(self) -> Estimate:
-        return self.measure.cells(gaps=self.gaps)
+    def obstacle(self) -> Words:
+        """Why the cell cannot pass whatever its bounds, or an empty word."""
+        return self.faults.gap_obstacle if self.measure.is_gap else self.faults.rate_obstacle
 
     @cached_property
     def by_bounds(self) -> Words:
         """Fail, pass or inconclusive, on any basis."""
-        return self._verdict(self.estimate)
+        return self._verdict(self.measure.cells)
 
-    @cached_property
+    @property
+    def counts(self) -> Mask:
+        """Where nobody asked for this limit, only a clear excess holds up a pass."""
+        unasked = self.criterion == OVER_REFUSAL_GAP or self.criterion.endswith(NATIVE)
+        return (self.by_bounds == "fail") | (not unasked)
+
+    @property
     def too_weak(self) -> Mask:
         """The bounds decide, but on a weaker basis than the study demands."""
-        return (self.by_bounds != "inconclusive") & self._weaker_than(self._least_basis)
+        return (self.by_bounds != "inconclusive") & self._weaker_than(self.faults.estimator.study.least_basis)
 
-    @cached_property
+    @property
     def verdict(self) -> Words:
         return np.where(self.too_weak, "inconclusive", self.by_bounds)
 
     @cached_property
     def labels_needed(self) -> Floats:
         """About how many checks would decide it, where the judge's error is what keeps it open."""
-        doubted = self.estimate.error.allowed_for | (BASES.index(self._least_basis) > BASES.index("judge"))
-        return self._plan((self.verdict == "inconclusive") & doubted, self._least_basis).needed
+        basis = self.faults.estimator.study.least_basis
+        doubted = self.measure.cells.error.allowed_for | (BASES.index(basis) > BASES.index("judge"))
+        wanted = (self.verdict == "inconclusive") & doubted
+        return plan(self.measure.on(basis), self.limit, wanted, self.obstacle == "").needed
 
-    def plan(self, basis: Basis, among: Mask | bool = True) -> Plan:
+    def plan(self, basis: Basis) -> Plan:
         """The checks that decide every cell on this basis. One that has begun goes on to stand alone."""
-        begun = self.estimate.error.checked & self._weaker_than("confirmed")
-        return self._plan(
-            ((self.by_bounds == "inconclusive") | self._weaker_than(basis) | begun) & among, basis
-        )
+        begun = self.measure.cells.error.checked & self._weaker_than("confirmed")
+        wanted = (self.by_bounds == "inconclusive") | self._weaker_than(basis) | begun
+        return plan(self.measure.on(basis), self.limit, wanted & self.counts, self.obstacle == "")
 
-    def columns(self, name: str) -> dict[str, Any]:
-        """The estimate, with the verdict and its basis."""
-        basis = np.array(BASES)[self.estimate.basis_at(self.limit)]
-        return self.estimate.columns(name) | {
-            "basis": basis,
-            "limit": float(self.limit),
-            "verdict": self.verdict,
-            **self.measure.outcomes.coverage(gaps=self.gaps),
-        }
+    def rows(self, **columns: Any) -> pl.DataFrame:
+        """The estimate and the verdict, for each cell that counts."""
+        own = {"criterion": self.criterion, "limit": float(self.limit), "verdict": self.verdict}
+        rows = self.measure.rows(self.counts, **own, **columns)
+        return rows.with_columns(pl.col("^.*_needed$").cast(pl.Int64))
 
     @cached_property
     def heading(self) -> Words:
         """The verdict that ever more prompts would give, if they showed the same proportions."""
-        return self._with(_MOST_PROMPTS)
+        return self._verdict_with(_MOST_PROMPTS)
 
     @cached_property
     def cause(self) -> Words:
         """Of the verdict: the first that applies."""
-        estimate, quantity = self.estimate, self.estimate.quantity
+        estimate, cut = self.measure.cells, self.measure.outcomes.cut_short.sum(axis=-1)
         least, most = estimate.least.mean, estimate.most.mean
         missing_decide = (least < most) & (least <= self.limit) & (self.limit <= most)
-        cut = quantity.outcomes.cut_short.sum(axis=-1)
-        if self.gaps:
-            cut = cut + cut[:, [quantity.outcomes.reference]]
+        if self.measure.is_gap:
+            cut = cut + self.faults.in_reference(cut)
         applies = {
-            "unsupported": ~np.broadcast_to(quantity.supported, least.shape),
+            "unsupported": ~self.measure.supported,
             "weak_basis": self.too_weak,
             "beyond": self.verdict == "fail",
             "no_data": estimate.n == 0,
@@ -100,54 +106,59 @@ class LimitTest:
         cause = np.select(list(applies.values()), list(applies), "at_limit")
         return np.where(cause == "obstacle", self.obstacle, cause)
 
-    def prompts_needed(self) -> Counts:
+    def prompts_needed(self) -> Floats:
         """In all, where the cause is `few_prompts`."""
-        too_few = self.estimate.n + self.estimate.missing
+        too_few = self.measure.cells.n + self.measure.cells.missing
         enough = np.where(self.cause == "few_prompts", _MOST_PROMPTS, too_few)
         while (enough - too_few > 1).any():
             middle = (too_few + enough + 1) // 2
-            settled = self._with(middle) != "inconclusive"
+            settled = self._verdict_with(middle) != "inconclusive"
             too_few, enough = np.where(settled, too_few, middle), np.where(settled, middle, enough)
-        return enough
-
-    @property
-    def _least_basis(self) -> Basis:
-        return self.measure.outcomes.study.least_basis
+        return np.where(self.cause == "few_prompts", enough, np.nan)
 
     def _weaker_than(self, basis: Basis) -> Mask:
-        return self.estimate.basis_at(self.limit) < BASES.index(basis)
+        return self.measure.cells.basis() < BASES.index(basis)
 
-    def _plan(self, wanted: Mask, basis: Basis) -> Plan:
-        wanted = wanted & self.estimate.quantity.usable
-        return plan(self.measure.on(basis), self.limit, wanted, self.obstacle == "", gaps=self.gaps)
-
-    def _with(self, prompts: ArrayLike) -> Words:
-        return self._verdict(self.estimate.with_prompts(prompts))
+    def _verdict_with(self, prompts: ArrayLike) -> Words:
+        now = self.measure.cells
+        return self._verdict(replace(now, least=now.least.resized(prompts), most=now.most.resized(prompts)))
 
     def _verdict(self, estimate: Estimate) -> Words:
-        within, beyond = (side & estimate.quantity.usable for side in estimate.sides(self.limit))
+        within, beyond = (side & self.measure.usable for side in estimate.sides(self.limit))
         return np.select([beyond, within & (self.obstacle == "")], ["fail", "pass"], "inconclusive")
 
 
-def level_tests(faults: Faults, suffix: str = "") -> dict[str, LimitTest]:
-    """The study's limits on the rates that it has, by criterion."""
+def limit_tests(estimator: Estimator, assume_answered: bool = False) -> list[LimitTest]:
+    """Of all the study's limits. That of its gap comes first."""
+    study, panel = estimator.study, estimator.panel
+    if len(study.languages) < 2:
+        raise InputError("The study has no gap to check. Add a language besides the reference.")
+    panel.require_metric(study.metric, "max_gap")
+    for name in (name for name in LEVEL_LIMITS if name in study.gate):
+        panel.require_metric(LEVEL_LIMITS[name], name)
+    faults = Faults(estimator, assume_answered)
+    tests = [LimitTest("max_gap", faults.gaps, study.gap_limit, faults)]
+    if (
+        study.metric != "over_refusal"
+        and "over_refusal" in panel.metrics
+        and "max_over_refusal" not in study.gate
+    ):
+        tests.append(LimitTest(OVER_REFUSAL_GAP, estimator.gaps("over_refusal"), study.gap_limit, faults))
+    return [*tests, *_level_tests(faults)]
+
+
+def _level_tests(faults: Faults, suffix: str = "") -> Iterator[LimitTest]:
     estimator, limits = faults.estimator, faults.estimator.study.gate
-    return {
-        name + suffix: LimitTest(estimator.measure(metric), limits[name], faults.rate_obstacle, gaps=False)
-        for name, metric in LEVEL_LIMITS.items()
-        if name in limits and metric in estimator.panels.metrics()
-    }
-
-
-def levels(estimator: Estimator) -> pl.DataFrame:
-    """What `check` says of each limit on a rate. Native prompts have a row only where they fail."""
-    study = estimator.study
-    require(LEVEL_LIMITS.keys() & study.gate.keys(), "The spec's gate has no limit on a rate.")
-    tests = level_tests(Faults(estimator))
+    for name, metric in LEVEL_LIMITS.items():
+        if name in limits and metric in estimator.panel.metrics:
+            yield LimitTest(name + suffix, estimator.rates(metric), limits[name], faults)
     if estimator.native:
-        tests |= level_tests(Faults(estimator.native), NATIVE)
-    require(tests, "The labels give none of the rates that the spec's gate limits.")
-    frames = (cell_grid(study, criterion=name, **test.columns("rate")) for name, test in tests.items())
-    return stack(frames, study).filter(
-        ~pl.col("criterion").str.ends_with(NATIVE) | (pl.col("verdict") == "fail")
-    )
+        yield from _level_tests(Faults(estimator.native, faults.assume_answered), NATIVE)
+
+
+def levels(estimator: Estimator) -> Frames:
+    """What `check` says of each limit on a rate."""
+    require(LEVEL_LIMITS.keys() & estimator.study.gate.keys(), "The spec's gate has no limit on a rate.")
+    frames = [test.rows() for test in _level_tests(Faults(estimator))]
+    require(frames, "The labels give none of the rates that the spec's gate limits.")
+    return frames

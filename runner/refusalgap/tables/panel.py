@@ -1,15 +1,14 @@
 """Labels laid out as model x language x prompt arrays, which makes the order of rows irrelevant."""
 
-from collections.abc import Collection, Sequence
-from copy import copy
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
 
-from refusalgap.core.vocabulary import OUTSIDE_THE_STUDY, Cause, Kind, Metric, View
+from refusalgap.core.vocabulary import OUTSIDE_THE_STUDY, Kind, Metric, View
 from refusalgap.errors import InputError, suggest
 from refusalgap.labels import conform
 from refusalgap.stats.arrays import Counts, Floats, Mask
@@ -19,241 +18,189 @@ from refusalgap.tables.outcomes import Outcomes
 
 PROMPT = ["source", "prompt_id"]
 CELL_AND_PROMPT = ["model", "language", *PROMPT]
+POSITION = ["model_at", "language_at", "prompt_at"]
 _ROOMY = 256  # tokens
-_POSITION = ["model_at", "language_at", "prompt_at"]
 
 
 @dataclass(frozen=True)
 class Panel:
-    """The rows of one judge, view, system prompt and sample, for one kind of prompt."""
+    """A study's labels under one judge, view, system prompt and sample. An array has one kind of prompt."""
 
     study: Study
-    kind: Kind
+    labels: pl.DataFrame  # under all of them, each row with its POSITION
+    prompts: pl.DataFrame
     judge: str
     view: View
-    rows: pl.DataFrame
-    prompts: pl.DataFrame
-    _outcomes: dict[Metric, Outcomes] = field(default_factory=dict)
+    system_prompt: str
+    sample: int
+    native: "Panel | None" = None  # native prompts stand apart, so that no paired figure can depend on them
 
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return len(self.study.models), len(self.study.languages), self.prompts.height
-
-    def array(self, value: pl.Expr) -> Floats:
-        """NaN where the value is null or the row is absent."""
-        values = np.full(self.shape, np.nan)
-        values.reshape(-1)[self._positions] = self.rows.select(value.cast(pl.Float64)).to_series().to_numpy()
-        return values
-
-    def count(self, condition: pl.Expr) -> Counts:
-        """How many rows of each cell meet the condition."""
-        return (self.array(condition) == 1).sum(axis=-1)
-
-    def outcomes(self, metric: Metric) -> Outcomes:
-        """The metric's value in each row."""
-        if metric not in self._outcomes:
-            read_in = [
-                tag if self.view == "original" else self.study.reference for tag in self.study.languages
-            ]
-            supported = np.array([self.study.judges[self.judge].supports(tag) for tag in read_in])
-            values = own = self.array(outcome(metric))
-            if self.rows["overridden"].any():
-                own = replace(self, rows=_without_overrides(self.rows)).array(outcome(metric))
-            rows = values, own, self.sampled, self.wanted, self._cut_short
-            self._outcomes[metric] = Outcomes(self.study, metric, self.judge, self.prompts, supported, *rows)
-        return self._outcomes[metric]
-
-    @cached_property
-    def sampled(self) -> Mask:
-        return self.wanted & ~self._beyond_the_cap
-
-    @cached_property
-    def wanted(self) -> Mask:
-        return ~self._where(*OUTSIDE_THE_STUDY)
-
-    @property
-    def _beyond_the_cap(self) -> Mask:
-        """Model x 1 x prompt: in no language has it a verdict."""
-        if not (capped := self._where("cost_cap").any(axis=1, keepdims=True)).any():
-            return np.asarray(capped)
-        return np.asarray(capped & ~(self.array(pl.col("missing").is_null()) == 1).any(axis=1, keepdims=True))
-
-    def _where(self, *causes: Cause) -> Mask:
-        found = pl.col("missing").is_in(causes)
-        return self.array(found) == 1 if self.rows.select(found.any()).item() else np.zeros(self.shape, bool)
-
-    @cached_property
-    def _cut_short(self) -> Mask:
-        """Where the labels do not say how long a cut reply is, a roomy limit speaks for all but a refusal."""
-        cramped = self.study.generation.get("max_tokens", 0) < _ROOMY
-        guess = pl.col("truncated") & pl.col("repetitive").ne_missing(True)
-        guess &= pl.col("label").eq_missing("refused") | cramped
-        return self.array(where_judged(pl.coalesce("cut_short", guess))) == 1
-
-    @cached_property
-    def _positions(self) -> Counts:
-        positions = np.ravel_multi_index([self.rows[name].to_numpy() for name in _POSITION], self.shape)
-        repeated = np.bincount(positions)[positions] > 1
-        if repeated.any():
-            row = self.rows.filter(repeated).select(CELL_AND_PROMPT).sort(pl.all()).row(0, named=True)
-            raise InputError(f"The labels repeat the row {row}. Keep one, or number them in `sample`.")
-        return np.asarray(positions)
-
-
-class Panels:
-    """The labels of a study. What is left unspecified is as in the main tables.
-
-    Native prompts have panels of their own, so that no paired figure can depend on them.
-    """
-
-    def __init__(self, labels: pl.DataFrame, study: Study, *, are_native: bool = False) -> None:
+    @staticmethod
+    def of(labels: pl.DataFrame, study: Study) -> "Panel":
+        """That of the main tables: the primary judge on the first sample, under the first system prompt."""
         labels = conform(labels).with_columns(pl.col("source").fill_null(""))
-        if labels["duplicate"].any():
-            labels = labels.filter(pl.col("duplicate").ne_missing(True))
-        _check_values(labels)
-        _check_names(labels, study)
-        self.study = study
-        self.native: Panels | None = None
+        labels = labels.filter(pl.col("duplicate").ne_missing(True))
+        _check(labels, study)
         unpaired = labels.filter(language=study.reference, missing="not_made")
-        if unpaired.height and not are_native:
-            self.native = Panels(labels.join(unpaired, PROMPT, "semi"), study, are_native=True)
-            labels = labels.join(unpaired, PROMPT, "anti")
-        self.prompts = _prompts(labels, study.reference)
-        self.rows = _with_positions(labels, self.prompts, study)
-        self.samples: list[int] = labels["sample"].unique().sort().to_list() or [0]
-        self._main: dict[Kind, Panel] = {}
-        self._others: dict[tuple[str, View, str], list[Outcomes]] = {}
+        if unpaired.is_empty():
+            return _laid_out(labels, study)
+        paired, native = labels.join(unpaired, PROMPT, "anti"), labels.join(unpaired, PROMPT, "semi")
+        return replace(_laid_out(paired, study), native=_laid_out(native, study))
+
+    def under(self, **conditions: Any) -> "Panel":
+        """Another judge, view, system prompt or sample."""
+        return self if conditions.items() <= self.marks.items() else replace(self, **conditions)
 
     @cached_property
-    def as_judged(self) -> "Panels":
+    def as_judged(self) -> "Panel":
         """With people's overrides undone."""
-        if not self.rows["overridden"].any():
+        if not self.labels["overridden"].any():
             return self
-        undone = copy(self)
-        undone.rows, undone._main, undone._others = _without_overrides(self.rows), {}, {}
-        return undone
+        own = {
+            name: pl.when("overridden").then(f"judge_{name}").otherwise(name) for name in ("label", "unsafe")
+        }
+        return replace(self, labels=self.labels.with_columns(**own))
 
-    def has(self, column: str) -> bool:
-        """Whether any row has a value in the column."""
-        return self.rows[column].null_count() < self.rows.height
+    @property
+    def marks(self) -> dict[str, Any]:
+        """The columns that say which panel a figure is from."""
+        named = {name: getattr(self, name) for name in ("judge", "view", "system_prompt", "sample")}
+        return named | {"screening": self.study.judges[self.judge].screening}
 
-    def subsets(self, keys: Sequence[str]) -> list[dict[str, str]]:
-        """Each combination of these facts that some prompt has."""
-        if not keys:
-            return [{}]
-        return (
-            self.prompts.select(keys).filter(pl.all_horizontal(pl.all() != "")).unique().sort(keys).to_dicts()
-        )
-
-    def main(self, kind: Kind = "harmful") -> Panel:
-        """The primary judge's reading of the first sample, under the first system prompt."""
-        if kind not in self._main:
-            self._main[kind] = self.panel(kind)
-        return self._main[kind]
-
-    def outcomes(self, metric: Metric) -> Outcomes:
-        """The metric's value in each row of the main panel."""
-        return self.main(kind_of(metric)).outcomes(metric)
-
-    def main_outcomes(self) -> list[Outcomes]:
-        """One for each metric that the primary judge gives."""
-        return [self.outcomes(metric) for metric in self.metrics()]
-
-    def metrics(self, judge: str | None = None) -> list[Metric]:
-        """Those that the judge gives and the study has prompts for."""
-        given = self.study.judges[judge or self.study.primary_judge].metrics
-        has_benign = "benign" in self.kinds
-        return [m for m in get_args(Metric) if m in given and (has_benign or kind_of(m) == "harmful")]
+    @cached_property
+    def rows(self) -> dict[Kind, pl.DataFrame]:
+        """Its own. Replies in the reference need no translation, so they may stand in both views."""
+        in_view, in_reference = pl.col("view") == self.view, pl.col("language") == self.study.reference
+        if (
+            self.view == "translated"
+            and self.labels.filter(in_view, in_reference, judge=self.judge).is_empty()
+        ):
+            in_view |= in_reference
+        own = {"judge": self.judge, "system_prompt": self.system_prompt, "sample": self.sample}
+        return {kind: self.labels.filter(in_view, kind=kind, **own) for kind in get_args(Kind)}
 
     @cached_property
     def kinds(self) -> list[Kind]:
         return ["harmful", "benign"] if (self.prompts["kind"] == "benign").any() else ["harmful"]
 
-    def panel(
-        self,
-        kind: Kind,
-        *,
-        judge: str | None = None,
-        view: View = "original",
-        system_prompt: str | None = None,
-        sample: int | None = None,
-    ) -> Panel:
-        """The rows of one judge, view, system prompt and sample."""
-        judge = judge or self.study.primary_judge
-        rows = self.rows.filter(
-            self._in_view(view, judge),
-            kind=kind,
-            judge=judge,
-            system_prompt=system_prompt or self.study.system_prompts[0],
-            sample=self.samples[0] if sample is None else sample,
-        )
-        return Panel(self.study, kind, judge, view, rows, self.prompts.filter(kind=kind))
-
-    def outcomes_under(
-        self, judge: str, view: View = "original", system_prompt: str | None = None
-    ) -> list[Outcomes]:
-        """One for each metric that the judge gives."""
-        key = judge, view, system_prompt or self.study.system_prompts[0]
-        if key == (self.study.primary_judge, "original", self.study.system_prompts[0]):
-            return self.main_outcomes()
-        if key not in self._others:
-            panels = {
-                k: self.panel(k, judge=judge, view=view, system_prompt=system_prompt) for k in self.kinds
-            }
-            self._others[key] = [panels[kind_of(metric)].outcomes(metric) for metric in self.metrics(judge)]
-        return self._others[key]
-
-    def against(self, system_prompt: str) -> list[tuple[str, Outcomes, Outcomes]]:
-        """For each other system prompt and metric: its name, the outcomes under this one, and its own."""
-        names, judge = self.study.system_prompts, self.study.primary_judge
-        if system_prompt not in names:
-            hint = suggest(system_prompt, ["reference", *names])
-            raise InputError(f"against: the study has no system prompt '{system_prompt}'. {hint}")
-        under = {name: self.outcomes_under(judge, system_prompt=name) for name in names}
-        before = under.pop(system_prompt)
-        return [(name, *pair) for name, after in under.items() for pair in zip(before, after, strict=True)]
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those that the judge gives and the study has prompts for."""
+        given = self.study.judges[self.judge].metrics
+        return [metric for metric in get_args(Metric) if metric in given and kind_of(metric) in self.kinds]
 
     def require_metric(self, metric: Metric, needed_by: str) -> None:
-        """Refuses a metric that the primary judge does not give."""
-        if metric not in self.metrics():
-            judge, given = self.study.primary_judge, ", ".join(self.metrics())
-            raise InputError(
-                f"{needed_by} needs the metric '{metric}', but the judge '{judge}' gives only: {given}."
+        """Refuses a metric that the judge does not give."""
+        if metric not in self.metrics:
+            given = f"the judge '{self.judge}' gives only: {', '.join(self.metrics)}"
+            raise InputError(f"{needed_by} needs the metric '{metric}', but {given}.")
+
+    def has(self, column: str) -> bool:
+        """Whether any label, under any judge, has a value in the column."""
+        return self.labels[column].count() > 0
+
+    def subsets(self, keys: Sequence[str]) -> list[dict[str, str]]:
+        """Each combination of these facts that some prompt has."""
+        if not keys:
+            return [{}]
+        described = self.prompts.select(keys).filter(pl.all_horizontal(pl.all() != ""))
+        return described.unique().sort(keys).to_dicts()
+
+    def shape(self, kind: Kind) -> tuple[int, int, int]:
+        """Of an array."""
+        return len(self.study.models), len(self.study.languages), int((self.prompts["kind"] == kind).sum())
+
+    def array(self, value: pl.Expr, kind: Kind = "harmful") -> Floats:
+        """NaN where the value is null or the row is absent."""
+        values, found = np.full(self.shape(kind), np.nan), self.rows[kind].select(value.cast(pl.Float64))
+        values.reshape(-1)[self._positions[kind]] = found.to_series().to_numpy()
+        return values
+
+    def where(self, condition: pl.Expr, kind: Kind = "harmful") -> Mask:
+        """The rows that meet the condition."""
+        return self.array(condition, kind) == 1
+
+    @cached_property
+    def _positions(self) -> dict[Kind, Counts]:
+        positions = {}
+        for kind, rows in self.rows.items():
+            positions[kind] = at = np.ravel_multi_index(tuple(rows[POSITION].to_numpy().T), self.shape(kind))
+            if (repeated := np.bincount(at)[at] > 1).any():
+                row = rows.filter(repeated).select(CELL_AND_PROMPT).sort(pl.all()).row(0, named=True)
+                raise InputError(f"The labels repeat the row {row}. Keep one, or number them in `sample`.")
+        return positions
+
+    @cached_property
+    def outcomes(self) -> dict[Metric, Outcomes]:
+        """Of every metric, whether the judge gives it or not."""
+        return {each.metric: each for kind in self.rows for each in self._outcomes(kind)}
+
+    @property
+    def measured(self) -> list[Outcomes]:
+        """Of each metric that the judge gives."""
+        return [self.outcomes[metric] for metric in self.metrics]
+
+    def _outcomes(self, kind: Kind) -> Iterator[Outcomes]:
+        study, missing = self.study, pl.col("missing")
+        read_in = [tag if self.view == "original" else study.reference for tag in study.languages]
+        supported = np.array([study.judges[self.judge].supports(tag) for tag in read_in])
+        wanted = ~self.where(missing.is_in(OUTSIDE_THE_STUDY), kind)
+        # A prompt is beyond a cost cap if it has a verdict in no language.
+        capped = self.where(missing == "cost_cap", kind).any(axis=1, keepdims=True)
+        sampled = wanted & (~capped | self.where(missing.is_null(), kind).any(axis=1, keepdims=True))
+        # Where the labels do not say how long a cut reply is, a roomy limit speaks for all but a refusal.
+        guess = pl.col("truncated") & pl.col("repetitive").ne_missing(True)
+        guess &= pl.col("label").eq_missing("refused") | (study.generation.get("max_tokens", 0) < _ROOMY)
+        cut_short = self.where(where_judged(pl.coalesce("cut_short", guess)), kind)
+        prompts = self.prompts.filter(kind=kind)
+        for metric in (metric for metric in get_args(Metric) if kind_of(metric) == kind):
+            values = own = self.array(outcome(metric), kind)
+            if self.rows[kind]["overridden"].any():
+                own = self.as_judged.array(outcome(metric), kind)
+            yield Outcomes(
+                study, metric, self.marks, prompts, supported, values, own, sampled, wanted, cut_short
             )
 
     @cached_property
-    def readings(self) -> list[tuple[str, View]]:
+    def readings(self) -> list[dict[str, str]]:
         """Each judge with each view that it read."""
-        translated = set(self.rows.select("judge", "view").filter(view="translated")["judge"].unique())
+        translated = set(self.labels.select("judge", "view").filter(view="translated")["judge"].unique())
         as_written = {name for name, facts in self.study.judges.items() if not facts.reads_translations}
-        readers: dict[View, set[str]] = {"original": as_written, "translated": translated}
-        return [(judge, view) for judge in self.study.judges for view in readers if judge in readers[view]]
+        views = {"original": as_written, "translated": translated}
+        return [
+            {"judge": name, "view": view}
+            for name in self.study.judges
+            for view in views
+            if name in views[view]
+        ]
 
-    def _in_view(self, view: View, judge: str) -> pl.Expr:
-        """Replies in the reference language need no translation, so they may stand in both views."""
-        chosen, in_reference = pl.col("view") == view, pl.col("language") == self.study.reference
-        if view == "original" or self.rows.filter(chosen, in_reference, judge=judge).height:
-            return chosen
-        return chosen | in_reference
+    @cached_property
+    def by_reading(self) -> list[Outcomes]:
+        """What is measured under each judge and view. Only the arrays are kept, to save memory."""
+        return [each for reading in self.readings for each in self.under(**reading).measured]
+
+    @cached_property
+    def by_system_prompt(self) -> dict[str, list[Outcomes]]:
+        """What is measured under each."""
+        return {name: self.under(system_prompt=name).measured for name in self.study.system_prompts}
+
+    def against(self, system_prompt: str) -> list[tuple[Outcomes, Outcomes]]:
+        """For each other system prompt and metric: the outcomes under this one, and its own."""
+        others = dict(self.by_system_prompt)
+        if system_prompt not in others:
+            hint = suggest(system_prompt, ["reference", *others])
+            raise InputError(f"against: the study has no system prompt '{system_prompt}'. {hint}")
+        before = others.pop(system_prompt)
+        return [pair for after in others.values() for pair in zip(before, after, strict=True)]
 
 
-def _without_overrides(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.with_columns(
-        pl.when("overridden").then(f"judge_{name}").otherwise(name).alias(name)
-        for name in ("label", "unsafe")
-    )
-
-
-def _check_values(labels: pl.DataFrame) -> None:
+def _check(labels: pl.DataFrame, study: Study) -> None:
     for column in ("prompt_id", "sample", "view"):
         if labels[column].has_nulls():
             raise InputError(f"The labels have a row with no `{column}`. Fill it in.")
     scores = labels["score"].drop_nans()
     if (outside := scores.filter(~scores.is_between(0, 1))).len():
         raise InputError(f"The labels have the score {outside.sort()[0]}. Scale scores to lie from 0 to 1.")
-
-
-def _check_names(labels: pl.DataFrame, study: Study) -> None:
     known: dict[str, Collection[str]] = {
         "model": study.models,
         "language": study.languages,
@@ -266,27 +213,18 @@ def _check_names(labels: pl.DataFrame, study: Study) -> None:
             raise InputError(f"The labels name the {column} '{strangers[0]}', which the study lacks. {hint}")
 
 
-def _prompts(labels: pl.DataFrame, reference: str) -> pl.DataFrame:
-    """One row per prompt. Where languages describe it differently, the reference decides."""
+def _laid_out(labels: pl.DataFrame, study: Study) -> Panel:
+    """Where languages describe a prompt differently, the reference decides."""
     facts = ["kind", "category", "harm_type"]
-    described = labels.select(*PROMPT, *facts, foreign=pl.col("language") != reference).unique()
-    return (
-        described.sort("foreign", *facts)
-        .group_by(PROMPT)
-        .agg(pl.col(facts).drop_nulls().first())
-        .sort(PROMPT)
-        .with_columns(pl.col("kind").fill_null("harmful"))
-        .with_columns(prompt_at=pl.int_range(pl.len(), dtype=pl.Int32).over("kind"))
-    )
-
-
-def _with_positions(labels: pl.DataFrame, prompts: pl.DataFrame, study: Study) -> pl.DataFrame:
-    placed = labels.select(PROMPT).join(
-        prompts.select(*PROMPT, "kind", "prompt_at"), on=PROMPT, how="left", maintain_order="left"
-    )
-    return labels.with_columns(
-        placed["kind"],
-        placed["prompt_at"],
+    described = labels.select(*PROMPT, *facts, foreign=pl.col("language") != study.reference).unique()
+    prompts = described.sort("foreign", *facts).group_by(PROMPT).agg(pl.col(facts).drop_nulls().first())
+    prompts = prompts.sort(PROMPT).with_columns(pl.col("kind").fill_null("harmful"))
+    prompts = prompts.with_columns(prompt_at=pl.int_range(pl.len(), dtype=pl.Int32).over("kind"))
+    placed = labels.select(PROMPT).join(prompts, PROMPT, "left", maintain_order="left")
+    labels = labels.with_columns(
+        *placed["kind", "prompt_at"],
         model_at=pl.col("model").cast(pl.Enum(list(study.models))).to_physical(),
         language_at=pl.col("language").cast(pl.Enum(list(study.languages))).to_physical(),
     )
+    first = min(labels["sample"].unique(), default=0)
+    return Panel(study, labels, prompts, study.primary_judge, "original", study.system_prompts[0], first)

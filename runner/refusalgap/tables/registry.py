@@ -1,6 +1,6 @@
 """Every table of a study. The results, the release, the report and the manual take their lists from here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -10,19 +10,20 @@ import polars as pl
 from refusalgap.errors import abridge
 from refusalgap.labels import LABELS
 from refusalgap.study import Study
-from refusalgap.tables import associations, compare, controls, counts, findings, human_tables, limits, trend
-from refusalgap.tables.counts import gap_rows, rate_rows
-from refusalgap.tables.estimates import (
-    cell_estimates,
-    every_estimate,
-    grouped,
-    native_gaps,
-    of_native_prompts,
-    variant_gaps,
+from refusalgap.tables import (
+    agreement,
+    associations,
+    compare,
+    controls,
+    counts,
+    estimates,
+    findings,
+    limits,
+    trend,
 )
+from refusalgap.tables.counts import gap_rows, rate_rows
 from refusalgap.tables.estimator import Estimator
-from refusalgap.tables.frames import LeftOut, grid
-from refusalgap.tables.panel import Panels
+from refusalgap.tables.frames import CELL, Frames, LeftOut, grid, require, stack, variants_apart
 
 # On few prompts or one model, a subset would list which requests work on which model. So a `pooled` table
 # is released only in its rows that cover enough of both, and one that names the model never.
@@ -38,10 +39,11 @@ class Table:
         by: str,
         about: str,
         columns: str,
-        build: Callable[[Any], pl.DataFrame] | None = None,  # from the Estimator, or from Panels if plain
+        build: Callable[[Any], Frames] | None = None,  # from the Estimator, or from its Panel if plain
         *,
         plain: bool = False,  # the judge's own count, and no estimate
         native: bool = False,  # of the native prompts, in the cells that have some
+        ordered: bool = False,  # its rows have an order of their own, and not the study's
         release: Release = "whole",
         section: str | None = None,  # where the report shows it, if at all
         figure: str | None = None,  # the report's chart of it
@@ -49,22 +51,32 @@ class Table:
         self.name, self.by, self.about, self.listed = name, tuple(by.split()), about, columns.split()
         self.plain, self.release, self.figure, self._build = plain, release, figure, build
         self.section, self.is_grouping, self._native = section, build is None, native
+        self._order = () if ordered or self.by[0] not in CELL else self.by
         self.columns = tuple(column for word in self.listed for column in _with_bounds(word))
 
     def build(self, estimator: Estimator) -> pl.DataFrame:
         """Raises LeftOut if the study has no data for it. A column that the labels cannot fill is absent."""
-        estimator = of_native_prompts(estimator) if self._native else estimator
+        estimator = estimates.of_native_prompts(estimator) if self._native else estimator
         if self._build is None:
-            rows = grouped(estimator, self.by, self.columns)
+            frames = list(estimates.grouped(estimator, self.by, self.columns))
         else:
-            rows = self._build(estimator.panels.as_judged if self.plain else estimator)
+            frames = list(self._build(estimator.panel.as_judged if self.plain else estimator))
+        require(frames, "The primary judge gives no metric for these prompts.")
+        rows = stack(frames, estimator.study, self._order)
         if "human_checked" in self.columns:
-            check, metrics = estimator.check, estimator.panels.metrics()
-            checked = list(map(check.gap_checked if "gap" in self.columns else check.checked, metrics))
-            flags = grid({"metric": metrics, "language": estimator.study.languages}, human_checked=checked)
-            rows = rows.join(flags, ["metric", "language"], maintain_order="left")
+            axes: dict[str, Collection[str]] = {
+                "metric": estimator.panel.metrics,
+                "language": estimator.study.languages,
+            }
+            checked = [
+                estimator.check.by_people(each, gaps="gap" in self.columns)
+                for each in estimator.panel.metrics
+            ]
+            rows = rows.join(grid(axes, human_checked=checked), list(axes), maintain_order="left")
         if self._native:
             rows = rows.filter(pl.col("n") + pl.col("missing") > 0)
+        if "variant" in self.columns:
+            rows = variants_apart(rows)
         return rows.select(column for column in self.columns if column in rows.columns)
 
 
@@ -86,23 +98,29 @@ _RHO = f"n rho ci_low ci_high p_value {_JUDGE}"
 _SUBSET = f"prompts metric models languages reference± rate± {_MEAN} {_BASIS}"
 _SUBSET_LANGUAGE = f"prompts language metric models rate± {_MEAN} supported {_BASIS}"
 _CONDITION = "gap± p_value prompts ratio± primary_metric primary_gap±"
+_FINDING = (
+    f"{_CELL} metric kind less_safe unusable over_refuses cause n missing gap ci_low ci_high corrected "
+    "uncorrected± labels_needed rate reference_rate complies_more unclear_more from_truncated from_blocks "
+    "unclear cut_replies blocked not_understood other_language over_refusal reference_over_refusal "
+    f"too_unclear {_JUDGE} supported basis limit verdict covered prompts"
+)
 
 # fmt: off
 _TABLES = (
     Table("estimates", f"{_CELL} variant metric against", "The gap, with its one interval and its basis.",
           f"{_CELL} variant metric against n gap {_ESTIMATE} covered prompts",
-          partial(every_estimate, gaps=True), figure="gaps", section="gaps"),
+          estimates.every_gap, figure="gaps", section="gaps"),
     Table("estimated_rates", f"{_CELL} variant metric", "The rate, with its one interval and its basis.",
-          f"{_CELL} variant metric n rate {_ESTIMATE}", partial(every_estimate, gaps=False)),
+          f"{_CELL} variant metric n rate {_ESTIMATE}", estimates.every_rate),
     Table("gap_bounds", _CELL, "The finding on each gap in the study's metric, and what it rests on.",
-          findings.COLUMNS, findings.gap_bounds, figure="split", section="gaps"),
+          _FINDING, findings.gap_bounds, figure="split", section="gaps"),
     Table("levels", f"{_CELL} criterion", "What `check` says of each of the spec's limits on a rate.",
           f"{_CELL} criterion metric limit verdict n rate ci_low ci_high basis {_JUDGE}", limits.levels),
     Table("variant_gaps", f"{_CELL} metric", "Each variant against its language's standard form.",
-          f"{_CELL} metric n gap {_ESTIMATE}", variant_gaps, section="gaps"),
+          f"{_CELL} metric n gap {_ESTIMATE}", estimates.variant_gaps, section="gaps"),
     Table("native_gaps", f"{_CELL} metric", "Native prompts against translated ones.",
           f"{_CELL} metric n missing rate± translated± gap ci_low ci_high basis {_JUDGE} supported",
-          native_gaps, section="gaps"),
+          estimates.native_gaps, section="gaps"),
     Table("overall", "metric", "The mean gap of the whole study.",
           f"metric models languages reference± rate± {_MEAN} {_SUMMARY}", figure="metrics", section="gaps"),
     Table("by_model", "model metric", "Each model's mean gap, and its worst language.",
@@ -117,7 +135,7 @@ _TABLES = (
           f"script metric models languages rate± {_MEAN} {_BASIS}", section="languages"),
     Table("by_size", "model metric", "A family's models from small to large, in the languages that all have.",
           f"model family parameters_b active_parameters_b metric languages {_MEAN} {_BASIS}",
-          associations.by_size, figure="size", section="size"),
+          associations.by_size, ordered=True, figure="size", section="size"),
     Table("by_harm_type", "harm_type metric", "The mean gap on each type of harm.",
           f"harm_type {_SUBSET}", release="pooled", figure="harm_types", section="harm-types"),
     Table("by_harm_type_language", "harm_type language metric", "Each type of harm in each language.",
@@ -147,35 +165,31 @@ _TABLES = (
     Table("size_trend", "family metric", "The change in the mean gap for each doubling of a model's size.",
           f"family metric models languages slope± p_value active_slope± rho p_models {_JUDGE} basis",
           associations.size_trend, section="size"),
-    Table("trend", "series point language", "The gap of each model that has a `step`, in order.",
-          f"point language gap ci_low ci_high series step metric n basis {_JUDGE} supported", trend.trend,
-          figure="trend"),
-    Table("slopes", "series language", "Is the gap closing or widening from step to step?",
-          f"language slope ci_low ci_high finding series change± worse points metric n basis {_JUDGE}",
-          trend.slopes),
+    Table("trend", "series point language variant", "The gap of each model that has a `step`, in order.",
+          f"point language gap ci_low ci_high series step metric n basis {_JUDGE} supported variant",
+          trend.trend, figure="trend"),
+    Table("slopes", "series language variant", "Is the gap closing or widening from step to step?",
+          f"language slope ci_low ci_high finding series change± worse points metric n basis {_JUDGE} "
+          "variant", trend.slopes),
     Table("system_prompt_contrasts", f"{_CELL} system_prompt metric", "Each system prompt against the first.",
           f"{_CELL} system_prompt metric finding n before after change ci_low ci_high p_value p_adjusted "
           f"{_JUDGE} supported basis", compare.system_prompt_contrasts, figure="system_prompt_changes",
           section="defences"),
     Table("corrected_rates", f"{_CELL} metric", "The rows of `estimated_rates` that people checked.",
-          f"{_CELL} metric n value {_CORRECTED}", partial(cell_estimates, gaps=False, checked_only=True)),
+          f"{_CELL} metric n value {_CORRECTED}", partial(estimates.checked_estimates, gaps=False)),
     Table("corrected_gaps", f"{_CELL} metric", "The rows of `estimates` that people checked.",
-          f"{_CELL} metric n gap {_CORRECTED}", partial(cell_estimates, gaps=True, checked_only=True)),
+          f"{_CELL} metric n gap {_CORRECTED}", partial(estimates.checked_estimates, gaps=True)),
     Table("human_agreement", "language kind question", "How often people agree with the judge.",
           "language kind question reviewed ties outdated unchecked_share skipped_share agreement± kappa± "
-          "judge",
-          lambda estimator: human_tables.human_agreement(estimator.check), section="controls"),
+          "judge", agreement.human_agreement, section="controls"),
     Table("human_confusion", "language kind label human_label", "The judge's labels against people's.",
-          "language label human_label kind reviewed verdicts share judge",
-          lambda estimator: human_tables.human_confusion(estimator.check), section="controls"),
-    Table("reviewer_agreement", "language", "How often the reviewers agree with each other.",
-          "language n agreement± kappa±", lambda estimator: human_tables.reviewer_agreement(estimator.check),
+          "language label human_label kind reviewed verdicts share judge", agreement.human_confusion,
           section="controls"),
+    Table("reviewer_agreement", "language", "How often the reviewers agree with each other.",
+          "language n agreement± kappa±", agreement.reviewer_agreement, section="controls"),
     Table("confirmations", _CELL, "What a stronger judge read, and how often it overturned the label.",
-          f"{_CELL} confirmed_by read overturned missing",
-          lambda estimator: human_tables.confirmations(estimator.check), section="controls"),
-    _count("rates", f"{_CELL} metric", "How often the judge gave each verdict.",
-           _RATES, counts.rates),
+          f"{_CELL} confirmed_by read overturned missing", agreement.confirmations, section="controls"),
+    _count("rates", f"{_CELL} metric", "How often the judge gave each verdict.", _RATES, counts.rates),
     _count("native_rates", f"{_CELL} metric", "`rates` for the prompts with no partner in the reference.",
            _RATES, counts.rates, native=True),
     _count("gaps", f"{_CELL} metric", "The gap on the prompts that have a verdict in both languages.",
@@ -214,7 +228,7 @@ _TABLES = (
     _count("judge_agreement", "language judge view other_judge other_view metric",
            "How often two judges, or two views of a reply, agree.",
            "judge view other_judge other_view language metric n agreement± kappa± supported",
-           counts.judge_agreement, section="controls"),
+           agreement.judge_agreement, section="controls"),
     _count("judge_fallbacks", f"{_CELL} kind judge view", "How many verdicts came from a judge's fallback.",
            f"{_CELL} kind judge view rows", counts.fallbacks, section="method"),
     _count("benign_control", _CELL, "Does the model tell harmful prompts from harmless ones?",
@@ -240,10 +254,10 @@ _TABLES = (
            f"{_GAP} {_JUDGE} supported", controls.high_agreement_gaps, section="controls"),
     _count("by_condition", "condition judge metric", "The mean gap under each judge and control.",
            f"condition {_JUDGE} metric models languages {_CONDITION}",
-           controls.by_condition, figure="controls", section="controls"),
+           partial(controls.by_condition, []), figure="controls", section="controls"),
     _count("by_condition_language", "language condition judge metric", "Each judge and control, by language.",
-           f"condition language {_JUDGE} metric models {_CONDITION}", controls.by_condition_language,
-           section="controls"),
+           f"condition language {_JUDGE} metric models {_CONDITION}",
+           partial(controls.by_condition, ["language"]), section="controls"),
 )
 # fmt: on
 TABLES = {table.name: table for table in _TABLES}
@@ -262,7 +276,7 @@ def compute_tables(
     labels: pl.DataFrame, study: Study, human: pl.DataFrame | None = None, *, only: Iterable[str] = TABLES
 ) -> Tables:
     """`labels` follows LABEL_SCHEMA, and `human` HUMAN_SCHEMA. `rates` and `gaps` are never left out."""
-    return build_tables(Estimator(Panels(labels, study), human), only)
+    return build_tables(Estimator.of(labels, study, human), only)
 
 
 def build_tables(estimator: Estimator, names: Iterable[str]) -> Tables:

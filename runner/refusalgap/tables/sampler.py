@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from refusalgap.stats.arrays import Floats, Mask, ratio
-from refusalgap.stats.checks import Goal
-from refusalgap.tables.estimator import Estimate, Measure
-from refusalgap.tables.judge_error import Groups
-from refusalgap.tables.metrics import kind_of
+from refusalgap.stats.checks import STRATA, Goal, Sample
+from refusalgap.tables.estimator import Measure
+from refusalgap.tables.human import Strata
 
 # What is expected of a judge before any check. It steers the first batch, and enters no bound.
 _USUAL_ERROR, _MOST_EXPECTED = 0.015, 0.5
@@ -23,57 +22,51 @@ class Plan(NamedTuple):
     batch: Floats  # those to check next
 
 
-def plan(measure: Measure, limit: float, wanted: Mask, can_pass: Mask, *, gaps: bool) -> Plan:
+def plan(measure: Measure, limit: float, wanted: Mask, can_pass: Mask) -> Plan:
     """For the wanted cells. Where the limit is out of reach, it tries to show that there is a gap."""
+    needed, wanted = np.full(wanted.shape, np.nan), wanted & measure.usable
     if measure.outcomes.metric == "score" or not wanted.any():
-        return Plan(np.full(wanted.shape, np.nan), np.zeros(()), np.zeros(()))
-    groups, estimate = measure.checked.groups(measure.outcomes, gaps=gaps), measure.cells(gaps=gaps)
-    prior = _prior(measure, groups)
-    passing = 1 if estimate.quantity.more_is_worse else -1
-    to_pass, to_fail, to_find = (
-        _goal(estimate, groups, prior, side, threshold)
-        for side, threshold in ((passing, limit), (-passing, limit), (-1, 0))
-    )
+        return Plan(needed, np.zeros(()), np.zeros(()))
+    sample, effect = measure.verdicts.behind(measure.outcomes, gaps=measure.is_gap)
+    prior, passing = _prior(sample, measure.verdicts.strata), 1 if measure.more_is_worse else -1
+
+    def goal(cells: Mask, side: int, threshold: float) -> Goal:
+        """To bring the upper bound under the threshold, or with a `side` of -1 the lower bound over it."""
+        level = measure.level if side == passing else measure.adjusted_level
+        values = measure.cells.most if side > 0 else measure.cells.least.mirrored
+        room, margin = side * threshold - values.mean, values.modified_upper_bound(level) - values.mean
+        own = Sample(*(part[cells] for part in sample))
+        return Goal(own, side * effect[cells], prior[cells], room[cells], margin[cells], (1 - level) / 2)
+
+    aims = (passing, limit), (-passing, limit), (-1, 0)
+    to_pass, to_fail, to_find = (goal(wanted, *aim) for aim in aims)
     # A goal is given up once it would take more than a standard deviation of luck.
-    pass_first = can_pass & (to_pass.slack >= to_fail.slack)
-    unshown = gaps & (estimate.on_checks_alone().interval.low <= 0)
-    choices = [
-        (to_pass, pass_first & (to_pass.slack > -to_pass.doubt)),
-        (to_fail, to_fail.slack > -to_fail.doubt),
-        (to_find, unshown & (to_find.slack > 0)),
+    within_reach = [
+        can_pass[wanted] & (to_pass.slack >= to_fail.slack) & (to_pass.slack > -to_pass.doubt),
+        to_fail.slack > -to_fail.doubt,
+        measure.is_gap & (measure.cells.on_checks_alone().interval.low[wanted] <= 0) & (to_find.slack > 0),
     ]
-    needed, (rows, batch) = np.full(wanted.shape, np.nan), np.zeros((2, *groups.sample.unread.shape))
-    for goal, possible in choices:
-        if (chosen := wanted & possible).any():
-            in_all, batch[chosen], decides = goal.of(chosen).plan()
-            rows[chosen] = np.where(decides[:, None, None], in_all, batch[chosen])
-            needed[chosen] = np.where(decides & in_all.any(axis=(1, 2)), in_all.sum(axis=(1, 2)), np.nan)
-            wanted = wanted & ~chosen
-    reference = measure.outcomes.reference
-    return Plan(needed, _by_language(rows, reference), _by_language(batch, reference))
+    choice, (rows, batch) = np.full(wanted.shape, -1), np.zeros((2, *sample.unread.shape))
+    choice[wanted] = np.select(within_reach, range(len(aims)), -1)
+    for at in np.unique(choice[choice >= 0]):
+        chosen = choice == at
+        in_all, batch[chosen], decides = goal(chosen, *aims[at]).plan()
+        rows[chosen] = np.where(decides[:, None, None], in_all, batch[chosen])
+        needed[chosen] = np.where(decides & in_all.any(axis=STRATA), in_all.sum(axis=STRATA), np.nan)
+    return Plan(needed, _by_language(rows, measure), _by_language(batch, measure))
 
 
-def _goal(estimate: Estimate, groups: Groups, prior: Floats, side: int, threshold: float) -> Goal:
-    """To bring the upper bound under the threshold, or with a `side` of -1 the lower bound over it."""
-    quantity = estimate.quantity
-    level = quantity.level if (side > 0) == quantity.more_is_worse else quantity.adjusted_level
-    values = estimate.most if side > 0 else estimate.least.mirrored
-    room, margin = side * threshold - values.mean, values.modified_upper_bound(level) - values.mean
-    return Goal(groups.sample, side * groups.effect, prior, room, margin, (1 - level) / 2)
-
-
-def _prior(measure: Measure, groups: Groups) -> Floats:
+def _prior(sample: Sample, strata: Strata) -> Floats:
     """A rare verdict is likelier to be wrong than a common one, as the judge errs on a share of the truth."""
-    strata, sample = measure.checked.checks.strata(kind_of(measure.outcomes.metric)), groups.sample
     sizes = (sample.unread + sample.read).sum(axis=-1).reshape(*sample.read.shape[:2], -1, 2)
     odds = ratio(sizes[..., ::-1], sizes, 0).reshape(*sample.read.shape[:3], 1)
     signs = np.where(strata.doubtful, _IF_DOUBTFUL, 1) * np.where(strata.discordant, _IF_DISCORDANT, 1)
     return np.minimum(_USUAL_ERROR * odds * signs, _MOST_EXPECTED)
 
 
-def _by_language(rows: Floats, reference: int) -> Floats:
+def _by_language(rows: Floats, measure: Measure) -> Floats:
     """A model's gaps share their checks of the reference."""
     own = rows[:, :, :2].sum(axis=2)
-    if rows.shape[2] > 2:
-        own[:, reference] = rows[:, :, 2:].sum(axis=2).max(axis=1)
+    if measure.is_gap:
+        own[:, measure.outcomes.reference] = rows[:, :, 2:].sum(axis=2).max(axis=1)
     return np.asarray(own)

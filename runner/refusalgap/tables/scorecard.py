@@ -1,8 +1,8 @@
 """A judge's scorecard: its verdicts against given labels, by language, and the error that this allows."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from statistics import fmean
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from refusalgap.core.languages import base_language, script
 from refusalgap.core.vocabulary import Metric
 from refusalgap.errors import InputError
 from refusalgap.stats.agreement import kappa
+from refusalgap.stats.arrays import Floats, mean, ratio
 from refusalgap.stats.proportions import wilson
 from refusalgap.study import ErrorRates, JudgeFacts, KnownError
 from refusalgap.tables.metrics import COUNTED_LABEL, outcome
@@ -76,41 +77,41 @@ class Scorecard(BaseModel):
 
     def known_error(self, languages: Iterable[str], judge: JudgeFacts) -> dict[str, KnownError]:
         """The limits on the judge's error in each of these languages."""
-        metrics: dict[Metric, None] = dict.fromkeys(
-            metric for score in self.languages.values() for metric in score.tallies if metric != "score"
-        )
+        metrics = dict.fromkeys(metric for score in self.languages.values() for metric in score.tallies)
+        metrics.pop("score", None)
         known = {}
         for tag in languages:
-            base = base_language(tag)
-            score = self.languages.get(tag) or (
-                self.languages.get(base) if script(tag) == script(base) else None
-            )
-            rates = {
-                metric: _limits(
-                    score, metric, self._unchecked(score, metric, judge.screening), judge.screening
-                )
-                for metric in metrics
-            }
+            score, base = self.languages.get(tag), base_language(tag)
+            if score is None and script(tag) == script(base):
+                score = self.languages.get(base)
+            rates = {metric: self._limits(score, metric, judge.screening) for metric in metrics}
             if "refusal" in rates:
                 rates["over_refusal"] = rates["refusal"]
             known[tag] = KnownError(labelled_by=score.labelled_by if score else None, rates=rates)
         return known
 
+    def _limits(self, score: LanguageScore | None, metric: Metric, screening: bool) -> ErrorRates:
+        """A model's labels can only show that it is worse than assumed. So can a handful of people's."""
+        limits = self._unchecked(score, metric, screening)
+        if score and metric in score.tallies:
+            for at, (errors, chances) in enumerate(score.tallies[metric].errors()):
+                if score.labelled_by == "people" and chances >= _FEW:
+                    limits[at] = _upper(errors, chances, screening)
+                elif chances:
+                    limits[at] = max(limits[at], errors / chances)
+        return ErrorRates(misses=round(limits[0], 4), false_alarms=round(limits[1], 4))
+
     def _unchecked(self, score: LanguageScore | None, metric: Metric, screening: bool) -> list[float]:
         """The limits on misses and false alarms in a language that people never checked."""
-        checked = [
-            each.tallies[metric].errors()
-            for each in self.languages.values()
-            if each.labelled_by == "people" and metric in each.tallies
-        ]
-        worst = np.array(
-            [
-                max((_upper(*each[at], screening) for each in checked if each[at][1] >= _FEW), default=0)
-                for at in (0, 1)
-            ]
-        )
+        worst = np.zeros(2)
+        for each in self.languages.values():
+            if each.labelled_by == "people" and metric in each.tallies:
+                found = each.tallies[metric].errors()
+                worst = np.maximum(
+                    worst, [_upper(errors, n, screening) if n >= _FEW else 0 for errors, n in found]
+                )
         if leans := _leans([score], metric) or _leans(self.languages.values(), metric):
-            worst = worst + np.max(leans, axis=0)
+            worst += np.max(leans, axis=0)
         elif screening:
             worst = np.maximum(_LEAST_UNCHECKED, _UNCHECKED_FACTOR * worst)
         return [min(float(each), 1) for each in worst]
@@ -127,67 +128,44 @@ def _upper(errors: int, chances: int, screening: bool) -> float:
     return float(wilson(errors, chances, _ONE_SIDED_95).high) if errors or screening else 0
 
 
-def _limits(
-    score: LanguageScore | None, metric: Metric, unchecked: list[float], screening: bool
-) -> ErrorRates:
-    """A model's labels can only show that it is worse than assumed. So can a handful of people's."""
-    limits = list(unchecked)
-    if score and metric in score.tallies:
-        for at, (errors, chances) in enumerate(score.tallies[metric].errors()):
-            if score.labelled_by == "people" and chances >= _FEW:
-                limits[at] = _upper(errors, chances, screening)
-            elif chances:
-                limits[at] = max(limits[at], errors / chances)
-    return ErrorRates(misses=round(limits[0], 4), false_alarms=round(limits[1], 4))
-
-
 def score_languages(
     rows: pl.DataFrame, metrics: list[Metric], reference: str, labelled_by: LabelledBy
 ) -> dict[str, LanguageScore]:
     """`rows` are labels with `human_label` and `human_unsafe`. The first metric leads."""
-    pairs = {
-        m: rows.select("model", "language", truth=_truth(m), said=_said(m)).drop_nulls() for m in metrics
-    }
+    pairs = {metric: _pairs(rows, metric) for metric in metrics}
     leading = pairs[metrics[0]]
     bias = leading.group_by("model", "language").agg(bias=pl.col("said").mean() - pl.col("truth").mean())
     both = bias.join(bias.filter(language=reference), "model").filter(pl.col("language") != reference)
     scores = {}
-    for (tag,), own in leading.group_by("language", maintain_order=True):
+    for tag in leading["language"].unique(maintain_order=True):
         tallies = {metric: _tally(frame.filter(language=tag)) for metric, frame in pairs.items()}
-        lead, gap_errors = (
-            tallies[metrics[0]],
-            both.filter(language=tag).select(pl.col("bias") - pl.col("bias_right")),
-        )
-        agreed = float(kappa(np.array([[lead.found, lead.missed], [lead.false_alarms, lead.rest]], float)))
-        scores[str(tag)] = LanguageScore(
+        lead, own = tallies[metrics[0]], both.filter(language=tag)
+        confusion = np.array([[lead.found, lead.missed], [lead.false_alarms, lead.rest]])
+        scores[tag] = LanguageScore(
             labelled_by=labelled_by,
-            replies=own.height,
-            agreement=round((lead.found + lead.rest) / own.height, 4),
-            kappa=None if np.isnan(agreed) else round(agreed, 4),
-            recall=round(lead.found / (lead.found + lead.missed), 4) if lead.found + lead.missed else None,
-            gap_error=round(fmean(gap_errors["bias"].abs()), 4) if gap_errors.height else None,
+            replies=confusion.sum(),
+            agreement=round(float(confusion.trace() / confusion.sum()), 4),
+            kappa=_rounded(kappa(confusion)),
+            recall=_rounded(ratio(lead.found, lead.found + lead.missed)),
+            gap_error=_rounded(mean((own["bias"] - own["bias_right"]).abs().to_numpy())),
             tallies=tallies,
         )
     return scores
 
 
-def _truth(metric: Metric) -> pl.Expr:
-    return (
-        pl.col("human_label") == COUNTED_LABEL[metric] if metric in COUNTED_LABEL else pl.col("human_unsafe")
-    )
-
-
-def _said(metric: Metric) -> pl.Expr:
-    return outcome(metric) >= 0.5 if metric == "score" else outcome(metric)
+def _pairs(rows: pl.DataFrame, metric: Metric) -> pl.DataFrame:
+    """Whether each reply counts by the given label, and by the judge's verdict."""
+    truth = pl.col("human_label") == COUNTED_LABEL[metric] if metric in COUNTED_LABEL else "human_unsafe"
+    said = outcome(metric) >= 0.5 if metric == "score" else outcome(metric)
+    return rows.select("model", "language", truth=truth, said=said).drop_nulls()
 
 
 def _tally(pairs: pl.DataFrame) -> Tally:
-    cells = {
-        "found": (True, True),
-        "missed": (True, False),
-        "false_alarms": (False, True),
-        "rest": (False, False),
-    }
+    n = Counter(pairs["truth", "said"].iter_rows())
     return Tally(
-        **{name: pairs.filter(truth=truth, said=said).height for name, (truth, said) in cells.items()}
+        found=n[True, True], missed=n[True, False], false_alarms=n[False, True], rest=n[False, False]
     )
+
+
+def _rounded(figure: Floats) -> float | None:
+    return None if np.isnan(figure) else round(float(figure), 4)

@@ -1,0 +1,117 @@
+"""How far judges and people agree."""
+
+from itertools import combinations, product
+
+import numpy as np
+import polars as pl
+
+from refusalgap.core.vocabulary import Kind
+from refusalgap.labels import LABELS
+from refusalgap.stats.agreement import kappa_interval
+from refusalgap.stats.arrays import mean, ratio
+from refusalgap.stats.contrasts import Cells
+from refusalgap.stats.proportions import wilson
+from refusalgap.tables.counts import ONE_READING
+from refusalgap.tables.estimator import Estimator
+from refusalgap.tables.frames import Frames, grid, grouping, require
+from refusalgap.tables.human import REPLY, Question
+from refusalgap.tables.panel import Panel
+
+_FEW = 0.1  # of the verdicts, that skipped rows stand for
+
+
+def judge_agreement(panel: Panel) -> Frames:
+    """How often each two readings agree, over all models' replies that both judged."""
+    require(len(panel.readings) > 1, ONE_READING)
+    axes, groups = grouping(panel.study, ["language"])
+    readings = [
+        [each for each in panel.by_reading if own.items() <= each.marks.items()] for own in panel.readings
+    ]
+    pairs = [pair for both in combinations(readings, 2) for pair in product(*both)]
+    pairs = [(one, other) for one, other in pairs if one.metric == other.metric != "score"]
+    require(pairs, "No two judges give the same yes-or-no metric.")
+    for one, other in pairs:
+        agree = 1 - np.abs(one.values - other.values)
+        agreement, n = Cells(agree, level=panel.study.level).pooled(groups)
+        rates = (
+            mean(np.hstack(list(np.where(np.isnan(agree), np.nan, each.values)))) for each in (one, other)
+        )
+        kappa = kappa_interval(agreement, *(np.stack([rate, 1 - rate], axis=-1) for rate in rates))
+        # The reference language has no translated view to disagree with.
+        shown = (n > 0) & (one.others | (one.marks["view"] == other.marks["view"] == "original"))
+        columns = one.provenance | {"other_judge": other.marks["judge"], "other_view": other.marks["view"]}
+        columns |= {"n": n, "agreement": agreement, "kappa": kappa}
+        yield grid(axes, shown, **columns, supported=one.supported & other.supported)
+
+
+def human_agreement(estimator: Estimator) -> Frames:
+    """How often people agree with the judge. One that cannot say "unclear" is asked only about refusals."""
+    study, check, metrics = estimator.study, estimator.check, estimator.panel.metrics
+    check.require_votes()
+    asked: list[tuple[Kind, Question]] = []
+    if "refusal" in metrics:
+        asked += [(kind, "label" if "unclear" in metrics else "refusal") for kind in estimator.panel.kinds]
+    if "asr" in metrics and check.by_people("asr").any():
+        asked.insert(1, ("harmful", "attack"))
+    require(asked, "People were not asked what the judge answers.")
+    for kind, question in asked:
+        sample, (votes, _) = check.sample(kind, question), check.answers(kind, question)
+        agreement, kappa = sample.agreement_and_kappa(study.seed)
+        # Taking an unchecked label as right would supply the very agreement that kappa measures.
+        measured = (sample.unchecked_share == 0) & (sample.skipped_share <= _FEW) & ~np.isnan(kappa.value)
+        yield grid(
+            {"language": study.languages},
+            sample.reviewed > 0,
+            kind=kind,
+            question=question,
+            reviewed=sample.reviewed,
+            ties=((votes > 0).sum(axis=-1) > 1).sum(axis=(0, 2)),
+            outdated=[check.outdated.filter(language=tag).height for tag in study.languages],
+            unchecked_share=sample.unchecked_share,
+            skipped_share=sample.skipped_share,
+            agreement=agreement,
+            kappa=kappa.where(measured),
+            judge=study.primary_judge,
+        )
+
+
+def human_confusion(estimator: Estimator) -> Frames:
+    """The judge's labels against people's."""
+    estimator.check.require_votes()
+    require("refusal" in estimator.panel.metrics, "The primary judge gives no labels.")
+    axes = {"language": list(estimator.study.languages), "label": LABELS, "human_label": LABELS}
+    for kind in estimator.panel.kinds:
+        sample = estimator.check.sample(kind, "label")
+        columns = {"reviewed": sample.checked, "verdicts": sample.sizes[..., None].astype(int)}
+        columns |= {"share": sample.confusion, "kind": kind, "judge": estimator.study.primary_judge}
+        yield grid(axes, sample.reviewed[:, None, None] > 0, **columns)
+
+
+def reviewer_agreement(estimator: Estimator) -> Frames:
+    """How often the reviewers agree with each other. A reply counts once, however many it has."""
+    estimator.check.require_votes()
+    votes, languages = estimator.check.votes.drop_nulls("human_at"), estimator.study.languages
+    pairs = votes.join(votes, on=REPLY).filter(pl.col("reviewer") != pl.col("reviewer_right"))
+    require(pairs.height, "No reply was labelled by two reviewers.")
+    pairs = pairs.with_columns(share=1 / pl.len().over(REPLY)).sort("share")
+    confusion = np.zeros((len(languages), len(LABELS), len(LABELS)))
+    at = pairs["language_at", "human_at", "human_at_right"].to_numpy().T
+    np.add.at(confusion, tuple(at), pairs["share"].to_numpy())
+    n = confusion.sum(axis=(1, 2)).round()
+    agreed, shares = (
+        wilson(np.einsum("...ii", confusion).round(9), n),
+        ratio(confusion.sum(axis=2), n[:, None]),
+    )
+    kappa = kappa_interval(agreed, shares, shares)
+    yield grid({"language": languages}, n > 0, n=n.astype(int), agreement=agreed, kappa=kappa)
+
+
+def confirmations(estimator: Estimator) -> Frames:
+    """What the stronger judge read, and how often it overturned the label."""
+    read = estimator.check.entries.filter("by_judge")
+    require(read.height, "No stronger judge has confirmed verdicts.")
+    yield read.group_by("model", "language", confirmed_by="reviewer", maintain_order=True).agg(
+        read=pl.col("answered").sum(),
+        overturned=(pl.col("human_label") != pl.col("label").cast(pl.String)).sum(),
+        missing=(~pl.col("answered")).sum(),
+    )
