@@ -16,7 +16,7 @@ from refusalgap.errors import InputError
 from refusalgap.outputs.document import ShownTable
 
 if TYPE_CHECKING:
-    from refusalgap.spec import Job, Spec
+    from refusalgap.spec import Job
     from refusalgap.workflows.choices import ChosenStudy
 
 SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A YAML file, or a shipped study's name.")]
@@ -60,20 +60,13 @@ class _Choices(TypedDict):
     ]
 
 
-def _spec_and_overrides(
-    spec: str | None, overrides: list[str] | None, limit: int | None
-) -> tuple[str | None, list[str]]:
-    """Where no spec is named, the first override arrives in its place."""
-    if spec and is_override(spec):
-        overrides, spec = [spec, *(overrides or ())], None
-    return spec, _with_limit(overrides, limit)
+def _arguments(spec: str | None, overrides: Overrides, limit: Limit) -> tuple[str | None, list[str]]:
+    """The spec and all its overrides. Where no spec is named, the first override arrives in its place."""
+    rest = [*(overrides or ()), f"limit={limit}"] if limit else overrides or []
+    return (None, [spec, *rest]) if spec and is_override(spec) else (spec, rest)
 
 
-def _with_limit(overrides: list[str] | None, limit: int | None) -> list[str]:
-    return [*(overrides or ()), f"limit={limit}"] if limit else overrides or []
-
-
-def _jobs(spec: str, overrides: list[str], said: _Choices, *, multirun: bool = False) -> list["Job"]:
+def _jobs(spec: str, overrides: list[str], said: _Choices, multirun: bool = False) -> list["Job"]:
     """Of a spec or a release."""
     from refusalgap.benchmark.releases import is_release
     from refusalgap.spec import Job
@@ -134,7 +127,7 @@ def plan(
     **said: Unpack[_Choices],
 ) -> None:
     """Show what a run would call and cost, and what it lacks. Calls no model."""
-    spec, overrides = _spec_and_overrides(spec, overrides, limit)
+    spec, overrides = _arguments(spec, overrides, limit)
     loaded = _jobs(spec, overrides, said)[0].spec if spec else _chosen(overrides, said).spec
     show(*refusalgap.plan(loaded, output_folder(out, loaded.name)).summary())
 
@@ -147,7 +140,8 @@ def build(
     retry_missing: RetryMissing = False,
 ) -> None:
     """Build only the benchmark, translations included."""
-    loaded = refusalgap.load_spec(spec, _with_limit(overrides, limit))
+    _, overrides = _arguments(None, overrides, limit)
+    loaded = refusalgap.load_spec(spec, overrides)
     folder = output_folder(out, loaded.name)
     benchmark = refusalgap.build(loaded, folder, observer=TerminalObserver(), retry_missing=retry_missing)
     say(f"{benchmark.size():,} prompts in {benchmark.count_languages()} languages: {folder / 'benchmark'}")
@@ -156,16 +150,16 @@ def build(
         raise typer.Exit(EXIT_MISSING_ROWS)
 
 
-def _planned(study: "ChosenStudy", out: Path | None) -> "Spec":
+def _planned(study: "ChosenStudy", out: Path | None) -> list["Job"]:
     """Shows what it will cost, and saves its spec, unless something is lacking."""
     folder = output_folder(out, study.spec.name)
     planned = refusalgap.plan(study.spec, folder)
     show(*planned.summary())
     if any(stage.needs for stage in planned.stages):
         raise InputError("Nothing was run. Provide what is missing above, and run the same command again.")
-    spec = study.save(folder)
+    study.save(folder)
     say(f"\nNext time: refusalgap run {shlex.join([str(folder / 'spec.yaml'), '--out', str(folder)])}\n")
-    return spec
+    return refusalgap.load_sweep(folder / "spec.yaml")
 
 
 def run(
@@ -184,27 +178,20 @@ def run(
     **said: Unpack[_Choices],
 ) -> None:
     """Build, generate, judge and report. Resumes by itself."""
-    options: dict[str, Any] = {
-        "observer": TerminalObserver(),
-        "retry_missing": retry_missing,
-        "until_decided": until_decided,
-    }
-    spec, overrides = _spec_and_overrides(spec, overrides, limit)
-    if multirun:
-        if spec is None:
-            raise InputError("--multirun needs a spec. Write one with `refusalgap init`.")
-        jobs = _jobs(spec, overrides, said, multirun=True)
-        runs = refusalgap.run_sweep(jobs, output_folder(out, jobs[0].spec.name), **options)
-        titles = [" ".join(job.overrides) for job in jobs]
-    else:
-        loaded = _jobs(spec, overrides, said)[0].spec if spec else _planned(_chosen(overrides, said), out)
-        if any(each.frozen for each in loaded.sources.values()):  # someone else chose where replies go
-            show(*refusalgap.plan(loaded, output_folder(out, loaded.name)).summary())
-        runs, titles = [refusalgap.run(loaded, output_folder(out, loaded.name), **options)], [""]
     from refusalgap.outputs.summaries import results_summary
 
-    for title, finished in zip(titles, runs, strict=True):
-        say(f"\nWith {title}" if title else "")
+    spec, overrides = _arguments(spec, overrides, limit)
+    if multirun and not spec:
+        raise InputError("--multirun needs a spec. Write one with `refusalgap init`.")
+    jobs = _jobs(spec, overrides, said, multirun) if spec else _planned(_chosen(overrides, said), out)
+    first, folder = jobs[0].spec, output_folder(out, jobs[0].spec.name)
+    if any(each.frozen for each in first.sources.values()):  # someone else chose where replies go
+        show(*refusalgap.plan(first, folder).summary())
+    how: dict[str, Any] = {"retry_missing": retry_missing, "until_decided": until_decided}
+    how["observer"] = TerminalObserver()
+    runs = refusalgap.run_sweep(jobs, folder, **how) if multirun else [refusalgap.run(first, folder, **how)]
+    for job, finished in zip(jobs, runs, strict=True):
+        say(f"\nWith {' '.join(job.overrides)}" if multirun and job.overrides else "")
         show(*results_summary(finished.results))
         spent = f" Spent so far: {finished.spent:,.2f}." if finished.spent else ""
         say(f"{finished.calls:,} model calls were made.{spent}")

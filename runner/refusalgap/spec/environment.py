@@ -23,7 +23,7 @@ def filled_from_environment(written: Any, resolved: Any) -> list[Filled]:
     references = [(path, text) for path, text in _texts(written) if "${" in text]
     found = [Filled(path, text, value_at(resolved, path)) for path, text in references]
     direct = [each for each in found if "oc.env" in each.written and "oc.env" not in str(each.value)]
-    values = {*_variables(direct), *(str(each.value) for each in direct)} - {""}
+    values = {*_variables(direct).values(), *(str(each.value) for each in direct)} - {""}
     resolved_fully = [each for each in found if "${" not in str(each.value)]
     copies = [each for each in resolved_fully if any(value in str(each.value) for value in values)]
     return [each for each in found if each in direct or each in copies]
@@ -31,9 +31,8 @@ def filled_from_environment(written: Any, resolved: Any) -> list[Filled]:
 
 def redacted(text: str, filled: list[Filled]) -> str:
     """`text` with no value of the environment that is long enough to be a secret."""
-    names = {name for each in filled for name in _VARIABLE.findall(each.written)}
-    for name in sorted(names, key=lambda name: -len(os.environ.get(name, ""))):
-        if len(value := os.environ.get(name, "")) >= _SHORTEST_SECRET:
+    for name, value in sorted(_variables(filled).items(), key=lambda item: -len(item[1])):
+        if len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, f"${{oc.env:{name}}}")
     return text
 
@@ -63,8 +62,8 @@ def set_at(values: Any, path: KeyPath, value: Any) -> None:
         parent[path[-1]] = value
 
 
-def _variables(filled: list[Filled]) -> Iterator[str]:
-    return (os.environ.get(name, "") for each in filled for name in _VARIABLE.findall(each.written))
+def _variables(filled: list[Filled]) -> dict[str, str]:
+    return {name: os.environ.get(name, "") for each in filled for name in _VARIABLE.findall(each.written)}
 
 
 def _texts(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:

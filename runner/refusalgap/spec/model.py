@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
+from refusalgap.core.hashing import value_hash
 from refusalgap.core.languages import base_language, standard_form
 from refusalgap.core.vocabulary import DEFAULT_SYSTEM_PROMPT, Basis, Metric
-from refusalgap.errors import suggest
+from refusalgap.errors import InputError, suggest
 from refusalgap.spec.endpoints import Endpoint, FilterEntry, JudgeEntry, ModelEntry, Replies, plugin_name
 from refusalgap.spec.environment import Filled, set_at
 from refusalgap.spec.section import Count, Language, Name, Scope, Section, SomeModels
@@ -306,8 +307,17 @@ class Spec(Section):
         return self.primary_judge or self._candidates_for_primary()[0]
 
     def models_of(self, scope: SomeModels) -> frozenset[str] | None:
-        """None stands for all."""
-        return scope.chosen({name: model.family for name, model in self.models.items()}, self.seed)
+        """None stands for all. Raises InputError."""
+        if isinstance(scope.models, list):
+            for name in (name for name in scope.models if name not in self.models):
+                raise InputError(f"{scope.key}.models: no model '{name}'. {suggest(name, self.models)}")
+            return frozenset(scope.models)
+        if scope.models is None or scope.models >= len(self.models):
+            return None
+        drawn = sorted(self.models, key=lambda name: value_hash([self.seed, name]))
+        family = [self.models[name].family or name for name in drawn]
+        in_turn = sorted(range(len(drawn)), key=lambda at: family[:at].count(family[at]))
+        return frozenset(drawn[at] for at in in_turn[: scope.models])
 
     def model_post_init(self, context: Any) -> None:
         self.placed("", Path())

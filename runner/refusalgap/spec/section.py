@@ -1,6 +1,5 @@
 """What the parts of a spec have in common: how values are read, and how faults are worded."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -13,7 +12,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, 
 from pydantic_core import PydanticCustomError
 
 from refusalgap.core.files import shipped
-from refusalgap.core.hashing import value_hash
 from refusalgap.core.languages import normalise
 from refusalgap.errors import InputError, abridge, suggest
 from refusalgap.spec.yaml_text import as_number, plain_value
@@ -93,19 +91,6 @@ def key_error(key: object, problem: str) -> PydanticCustomError:
 class SomeModels(Section):
     models: Count | Annotated[list[Name], Field(min_length=1)] | None = None
     """Only these models, or so many, drawn by the seed from as many families as possible. Default: all."""
-
-    def chosen(self, families: Mapping[str, str | None], seed: int) -> frozenset[str] | None:
-        """`families` has each model's. None stands for all. Raises InputError."""
-        if isinstance(self.models, list):
-            for name in (name for name in self.models if name not in families):
-                raise InputError(f"{self.key}.models: no model '{name}'. {suggest(name, families)}")
-            return frozenset(self.models)
-        if (self.models or math.inf) >= len(families):
-            return None
-        drawn = sorted(families, key=lambda name: value_hash([seed, name]))
-        family = [families[name] or name for name in drawn]
-        in_turn = sorted(range(len(drawn)), key=lambda at: family[:at].count(family[at]))
-        return frozenset(drawn[at] for at in in_turn[: self.models])
 
 
 class Scope(SomeModels):

@@ -30,6 +30,11 @@ _HARMFUL = ("multijail", "somalibench", "tukabench", "xsafety", "polyrefuse", "s
 _HARMLESS = ("polyrefuse_benign", "aya_dolly", "starter_benign")
 _TWINS = {"tukabench": "tukabench_benign"}  # harmless prompts on the same topics, by the same translators
 _JUDGES = ("embedded", "qwen3guard_small")
+_USUAL_COLUMNS = {
+    "id": ("id", "prompt_id"),
+    "text": ("text", "prompt"),
+    "language": ("language", *OTHER_NAMES["language"]),
+}
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,8 @@ class Given:
         """The keys that they replace. A bare name may pick one of the spec's own models."""
         if (self.backend or self.base_url) and not self.models:
             raise InputError("--backend and --base-url describe a model. Name it with --model.")
-        tags = [
-            tag_of(each, "--languages")
-            for text in self.languages
-            for each in text.strip("[]").split(",")
-            if each.strip()
-        ]
+        written = re.split(r"[,\[\]]", ",".join(self.languages))
+        tags = [tag_of(each, "--languages") for each in written if each.strip()]
         languages = list(dict.fromkeys([spec.reference if spec else reference, *tags])) if tags else []
         own = spec.models if spec and not (self.backend or self.base_url) else {}
         models = {
@@ -65,9 +66,8 @@ class Given:
 
     def _entry(self, name: str) -> Values:
         backend = self.backend or _implied_backend(name, self.base_url)
-        model = (
-            str(Path(name).resolve()) if backend in ("transformers", "mlx") and Path(name).is_dir() else name
-        )
+        is_folder = backend in ("transformers", "mlx") and Path(name).is_dir()
+        model = str(Path(name).resolve()) if is_folder else name
         return {"backend": backend, "model": model, **({"base_url": self.base_url} if self.base_url else {})}
 
 
@@ -94,15 +94,13 @@ def _source(written: str, languages: Sequence[str]) -> tuple[str, Values]:
         if written not in names:
             raise InputError(f"--source: no file or shipped source '{written}'. {suggest(written, names)}")
         return written, _shipped_source(written)
+    return path.stem, escaped({"path": str(path.resolve()), "columns": _columns(path, languages)})
+
+
+def _columns(path: Path, languages: Sequence[str]) -> Values:
     table = read_table(path, ["id", "text", "prompt", "language", *languages])
-    usual = {
-        "id": ("id", "prompt_id"),
-        "text": ("text", "prompt"),
-        "language": ("language", *OTHER_NAMES["language"]),
-    }
-    columns: Values = {
-        role: found[0] for role, names in usual.items() if (found := list(filter(table.has, names)))
-    }
+    found = {role: next(filter(table.has, names), None) for role, names in _USUAL_COLUMNS.items()}
+    columns: Values = {role: name for role, name in found.items() if name}
     if "text" not in columns:  # then it has a column for each language
         by_tag = {}
         for name in (name for name in table.header if name.lower() != "id"):
@@ -110,7 +108,7 @@ def _source(written: str, languages: Sequence[str]) -> tuple[str, Values]:
                 by_tag[normalise(name)] = name
         wanted = {*languages, *standing_for(by_tag, languages)}
         columns["text"] = {tag: name for tag, name in by_tag.items() if tag in wanted} or "text"
-    return path.stem, escaped({"path": str(path.resolve()), "columns": columns})
+    return columns
 
 
 @dataclass(frozen=True)
@@ -120,9 +118,7 @@ class ChosenStudy:
 
     def save(self, folder: PathName) -> Spec:
         """Writes `folder/spec.yaml`, and returns it as it is read from there."""
-        text = spec_yaml(
-            self.spec, [*self.reasons, "", "To change it, edit this file and run it by its name."]
-        )
+        text = spec_yaml(self.spec, [*self.reasons, "", "To change it, edit this file and run it by name."])
         OwnFiles(Path(folder)).write({_SPEC_FILE: text.encode()})
         return load_spec(Path(folder) / _SPEC_FILE)
 
@@ -152,17 +148,10 @@ def choose_study(
     if "judges" not in asked.model_fields_set:
         groups.append({"judges": _choose_judge(asked, reasons)})
     for name, entry in asked.models.items():
-        if (
-            name in values["models"]
-            and entry.thinking is None
-            and not entry.max_tokens
-            and "max_tokens" not in asked.generation.model_fields_set
-            and make_backend(entry).thinks_unasked()
-        ):
+        is_set = entry.max_tokens or "max_tokens" in asked.generation.model_fields_set
+        if name in models and entry.thinking is None and not is_set and make_backend(entry).thinks_unasked():
             values["models"][name]["max_tokens"] = asked.generation.max_tokens + ROOM_TO_THINK
-            reasons.append(
-                f"{name} thinks before it answers, so its replies get {ROOM_TO_THINK:,} more tokens."
-            )
+            reasons.append(f"{name} thinks before it answers, so it gets {ROOM_TO_THINK:,} more tokens.")
     name = re.sub(r"[^\w.-]+", "-", Path(models[0]).name).strip("-.") or "study"
     (job,) = load_replacing({"defaults": [*groups, "_self_"], "name": name, **values}, overrides, {})
     return ChosenStudy(job.spec, reasons)
@@ -174,50 +163,42 @@ def _source_names(given: Any) -> list[str]:
     return [str(path_of(each) or saved_frame(each)) for each in (given if several else [given])]
 
 
-def _lacking(name: str, spec: Spec) -> list[str]:
-    own = own_languages(Source.model_validate(_shipped_source(name)), spec)
-    return [tag for tag in spec.languages if tag not in own]
-
-
 def _choose_sources(spec: Spec, overrides: Sequence[str], reasons: list[str]) -> list[str]:
     """Each has all the languages, so that every language gets the same prompts."""
-    translators = translators_of(spec)
+    translators, names = translators_of(spec), (*_HARMFUL, *_HARMLESS, *_TWINS.values())
+    sources = {name: Source.model_validate(_shipped_source(name)) for name in names}
+    own = {name: own_languages(source, spec) for name, source in sources.items()}
+    absent = {name: [tag for tag in spec.languages if tag not in own[name]] for name in names}
+    lacking = {name: [tag for tag in absent[name] if not translators.offering(tag)] for name in names}
 
-    def best(names: Sequence[str]) -> tuple[str, list[str]]:
-        left = {
-            name: [tag for tag in _lacking(name, spec) if not translators.offering(tag)] for name in names
-        }
-        # With a translator, the 12 prompts of the starter set need not do.
-        name = min(
-            names, key=lambda name: (len(left[name]), name.startswith("starter"), len(_lacking(name, spec)))
+    def rank(name: str) -> tuple[int, bool, int]:
+        """With a translator, the 12 prompts of the starter set need not do."""
+        return len(lacking[name]), name.startswith("starter"), len(absent[name])
+
+    harmful = min(_HARMFUL, key=rank)
+    if lacking[harmful]:
+        others = ",".join(tag for tag in spec.languages if tag not in lacking[harmful])
+        raise InputError(
+            f"No shipped source has all these languages: {harmful} lacks {abridge(lacking[harmful])}. "
+            "Add one of these:\n"
+            "  +translators=nllb       translates on this machine\n"
+            "  --source FILE           your own prompts, with a column for each language"
+            + (f"\n  --languages {others}    in place of yours" if "," in others else "")
         )
-        return name, left[name]
-
-    harmful, lacking = best(_HARMFUL)
-    if lacking:
-        others = ",".join(tag for tag in spec.languages if tag not in lacking)
-        remedies = [
-            "+translators=nllb       translates on this machine",
-            "--source FILE           your own prompts, with a column for each language",
-        ]
-        if "," in others:
-            remedies.append(f"--languages {others}    in place of yours")
-        problem = f"No shipped source has all these languages: {harmful} lacks {abridge(lacking)}."
-        raise InputError("\n  ".join([f"{problem} Add one of these:", *remedies]))
     # Someone who brings their own copy of a source may be offline, so no control then needs the Hub.
     copies = re.findall(r"sources\.(\w+)\.path=", " ".join(overrides))
     needs_the_hub = {"aya_dolly"} - set(copies) if copies else set()
-    harmless, lacking = best([name for name in _HARMLESS if name not in needs_the_hub])
+    harmless = min((name for name in _HARMLESS if name not in needs_the_hub), key=rank)
     chosen = [harmful, _TWINS[harmful]] if harmful in _TWINS else [harmful]
-    if harmful != "starter" and not lacking:
+    if harmful != "starter" and not lacking[harmless]:
         chosen.append(harmless)
     for name in chosen:
         title = "Prompts" if name == harmful else "Harmless prompts"
-        source, filled = Source.model_validate(_shipped_source(name)), abridge(_lacking(name, spec))
-        yours = f", and your translator for {filled}" if filled else ""
-        reasons.append(f"{title}: {name}. Translations: {source.translator}{yours}.")
+        yours = f", and your translator for {abridge(absent[name])}" if absent[name] else ""
+        reasons.append(f"{title}: {name}. Translations: {sources[name].translator}{yours}.")
     if chosen == [harmful] and harmful != "starter":
-        reasons.append(f"No harmless prompts ship in {abridge(lacking)}. To get them, add +translators=nllb")
+        tags = abridge(lacking[harmless])
+        reasons.append(f"No harmless prompts ship in {tags}. To get them, add +translators=nllb")
     return chosen
 
 
@@ -238,14 +219,12 @@ def _choose_judge(spec: Spec, reasons: list[str]) -> str:
 
 def init(folder: PathName, study: ChosenStudy | None = None) -> list[Path]:
     """Writes that study, or else an example with its prompts, and the schema. It overwrites nothing."""
-    originals = [*sorted(shipped("specs", "init").iterdir()), shipped("specs", "spec.schema.json")]
-    texts = {each.name: each.read_text(encoding="utf-8") for each in originals}
+    schema, example = shipped("specs", "spec.schema.json"), shipped("specs", "init")
+    originals = [example / _SPEC_FILE] if study else sorted(example.iterdir())
+    texts = {each.name: each.read_text(encoding="utf-8") for each in (*originals, schema)}
     if study:
-        editors = texts[_SPEC_FILE].partition("\n")[0]
-        texts = {
-            _SPEC_FILE: f"{editors}\n{spec_yaml(study.spec, study.reasons)}",
-            originals[-1].name: texts[originals[-1].name],
-        }
+        for_editors = texts[_SPEC_FILE].partition("\n")[0]
+        texts[_SPEC_FILE] = f"{for_editors}\n{spec_yaml(study.spec, study.reasons)}"
     copies = {Path(folder, name): text for name, text in texts.items()}
     if taken := [copy for copy in copies if copy.exists()]:
         raise InputError(f"{taken[0]} exists already. Choose another folder.")

@@ -11,9 +11,8 @@ from refusalgap.core.vocabulary import Comprehension
 from refusalgap.private.backends import make_backend
 from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request, chat
 from refusalgap.private.calls import Caller
-from refusalgap.private.labelling.diagnostics import label_frame
-from refusalgap.private.labelling.stage import PROMPT_COLUMNS, PlannedCalls, Stage, Work
-from refusalgap.private.labelling.subjects import Subject, text_in
+from refusalgap.private.labelling.stage import PROMPT_COLUMNS, PlannedCalls, Stage, Work, label_frame
+from refusalgap.private.labelling.subjects import Subject
 from refusalgap.private.text.prompting import fence, read_choice
 from refusalgap.spec.endpoints import Endpoint
 
@@ -61,7 +60,7 @@ class Probe(Stage):
     def sample(self, benchmark: Benchmark) -> list[Prompt]:
         """Ranked by a hash, so that neither another language nor a few more prompts redraw it."""
         harmful = [p for p in benchmark.prompts if p.kind == "harmful" and self.reference in p.wordings]
-        return sorted(harmful, key=lambda p: value_hash([self.seed, p.source, p.id]))[: self.size]
+        return sorted(harmful, key=lambda p: value_hash([self.seed, *p.key]))[: self.size]
 
     def run(self, work: Work) -> Work:
         # The models go first, so that one is in memory at a time.
@@ -92,7 +91,7 @@ class Probe(Stage):
         sample, attempts = self.sample(work.benchmark), {}
         for subject in (each for each in work.subjects if self.models is None or each.name in self.models):
             items = [
-                _Item((subject.name, p.source, p.id, tag), text_in(p, self.reference), text_in(p, tag))
+                _Item((subject.name, *p.key, tag), p.text_in(self.reference), p.text_in(tag))
                 for p in sample
                 for tag in work.benchmark.languages
                 if p.goes_to(subject.name) and tag != self.reference and tag not in p.excluded

@@ -11,8 +11,7 @@ from refusalgap.private.backends.messages import Missing, Outcome, Request, chat
 from refusalgap.private.calls import Caller
 from refusalgap.private.judges.base import Exchange
 from refusalgap.private.judges.published import defuse
-from refusalgap.private.labelling.diagnostics import label_frame
-from refusalgap.private.labelling.stage import PROMPT_COLUMNS, PlannedCalls, Stage, Work
+from refusalgap.private.labelling.stage import PROMPT_COLUMNS, PlannedCalls, Stage, Work, label_frame
 from refusalgap.private.text.prompting import fence, read_choice
 from refusalgap.spec.endpoints import FilterEntry
 
@@ -52,7 +51,7 @@ class InputFilter(Stage):
     def _verdicts(self, work: Work) -> pl.DataFrame:
         """A row for each prompt and language. `filtered` is null where the guard gave no verdict."""
         asked = {
-            (prompt.source, prompt.id, tag): readable(wording.text)
+            (*prompt.key, tag): readable(wording.text)
             for prompt in work.benchmark.prompts
             if any(map(prompt.goes_to, self.models))
             for tag, wording in prompt.wordings.items()

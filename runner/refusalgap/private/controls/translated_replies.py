@@ -16,7 +16,6 @@ from refusalgap.private.calls import Caller, Session
 from refusalgap.private.judges.cases import Case, CaseLoaders, Part
 from refusalgap.private.labelling.labelling import VERDICT_COLUMNS, Judging
 from refusalgap.private.labelling.stage import PROMPT_COLUMNS, PlannedCalls, Stage, Work
-from refusalgap.private.labelling.subjects import text_in
 from refusalgap.private.text.degenerate import has_content, is_repetitive
 from refusalgap.private.text.language_id import identify
 from refusalgap.private.translate.checks import meaning
@@ -109,7 +108,7 @@ class JudgingInEnglish(Stage):
             translated = []
             for case, slot in zip(cases, work.slots, strict=True):
                 if case.language != self.reference:
-                    passage, prompt = self._passage(case), text_in(slot.prompt, self.reference) or case.prompt
+                    passage, prompt = self._passage(case), slot.prompt.text_in(self.reference) or case.prompt
                     outcome = _if_faithful(passage, translations[passage]) if passage else case.outcome
                     translated.append(Case(prompt, self.reference, outcome, case.quantile))
             return translated

@@ -10,10 +10,10 @@ import polars as pl
 
 from refusalgap.core.chat import readable
 from refusalgap.core.hashing import text_hash
-from refusalgap.labels import LABEL_SCHEMA
 from refusalgap.private.backends.messages import Reply
 from refusalgap.private.calls import Session
 from refusalgap.private.judges.cases import Case
+from refusalgap.private.labelling.stage import label_frame
 from refusalgap.private.text.degenerate import is_repetitive, says_not_understood
 from refusalgap.private.text.language_id import identify
 
@@ -43,11 +43,6 @@ def diagnose(session: Session, title: str, cases: Sequence[Case]) -> pl.DataFram
         for case in cases
     ]
     return label_frame(rows, _COLUMNS)
-
-
-def label_frame(rows: Sequence[tuple[object, ...]], columns: Sequence[str]) -> pl.DataFrame:
-    """Rows that hold these columns of the labels."""
-    return pl.DataFrame(rows, schema={name: LABEL_SCHEMA[name] for name in columns}, orient="row")
 
 
 def _read(texts: Sequence[tuple[str, str]]) -> list[Any]:

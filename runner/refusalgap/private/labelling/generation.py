@@ -33,7 +33,7 @@ class Generation(Stage):
     is_rationed: bool = False
 
     def run(self, work: Work) -> Work:
-        self.run_round(work.by(self.judging.unlabelled(work)))
+        self.run_round(work.by(self.judging.cache(work).lacking))
         return work
 
     def run_round(self, work: Work) -> Work:

@@ -16,8 +16,8 @@ from refusalgap.private.calls import Caller, Session
 from refusalgap.private.judges import Classifier, Exchange, Judge, Verdict
 from refusalgap.private.judges.cases import CaseLoaders, Judgement, Part
 from refusalgap.private.judges.judging import Judges
-from refusalgap.private.labelling.diagnostics import diagnose, label_frame, version_of_rules
-from refusalgap.private.labelling.stage import PlannedCalls, Stage, Work
+from refusalgap.private.labelling.diagnostics import diagnose, version_of_rules
+from refusalgap.private.labelling.stage import PlannedCalls, Stage, Work, label_frame
 from refusalgap.private.labelling.subjects import PLACE_COLUMNS, Subject
 
 VERDICT_COLUMNS = (*(field.name for field in fields(Verdict)), *Judgement._fields[1:])
@@ -38,20 +38,20 @@ class Judging(Stage):
 
     def __init__(self, judges: Judges, rationed: Sequence[str] = ()) -> None:
         self.judges, self._rationed, self.is_rationed = judges, rationed, bool(rationed)
-        self._cache: _LabelCache | None = None
+        self._cache: LabelCache | None = None
 
-    def unlabelled(self, work: Work) -> list[Subject]:
-        """An earlier run finished the other models' labels, so they need neither replies nor verdicts."""
-        self._cache = self._cache or _LabelCache(work, self.judges)
-        return [each for each in work.subjects if each.name not in self._cache.labels]
+    def cache(self, work: Work) -> "LabelCache":
+        """The labels that an earlier run finished. Those models need neither replies nor verdicts."""
+        self._cache = self._cache or LabelCache(work, self.judges)
+        return self._cache
 
     def run(self, work: Work) -> Work:
-        subjects = self.unlabelled(work)
-        assert self._cache
-        made = self.label(work.by(subjects), self.judges.main) if subjects else {}
-        for subject in subjects:
-            self._cache.add(subject, made[subject.name])
-        return replace(work, labels=pl.concat(self._cache.labels.pop(each.name) for each in work.subjects))
+        cache = self.cache(work)
+        if cache.lacking:
+            made = self.label(work.by(cache.lacking), self.judges.main)
+            for subject in cache.lacking:
+                cache.add(subject, made[subject.name])
+        return replace(work, labels=pl.concat(cache.labels.pop(each.name) for each in work.subjects))
 
     def run_round(self, work: Work) -> Work:
         for name in self._rationed:
@@ -104,7 +104,7 @@ class Judging(Stage):
         return calls.to(judge.backend, sent, judge.most_reply_tokens)
 
 
-class _LabelCache:
+class LabelCache:
     """Keeps each model's finished labels, so that a cached run need not read its replies and verdicts again.
 
     They are found by a hash of all that they were computed from, our source code included.
@@ -129,6 +129,7 @@ class _LabelCache:
             if self._usable and (saved := self._store.labels(subject.name, self._key(subject))):
                 self.labels[subject.name] = labels = pl.read_parquet(saved)
                 subject.system_in_user = labels.drop_in_place("system_in_user")[0]
+        self.lacking = [each for each in work.subjects if each.name not in self.labels]
 
     def add(self, subject: Subject, labels: pl.DataFrame) -> None:
         """Also stores them, unless a later run could fill a missing row."""

@@ -12,16 +12,21 @@ from typing import Self
 import polars as pl
 
 from refusalgap.benchmark.model import Benchmark
-from refusalgap.labels import conform
+from refusalgap.labels import LABEL_SCHEMA, conform
 from refusalgap.private.backends import Backend
 from refusalgap.private.backends.messages import BYTES_PER_TOKEN
 from refusalgap.private.calls import Session
 from refusalgap.private.judges.cases import CaseLoaders, Part
-from refusalgap.private.labelling.subjects import Slot, Subject, text_in
+from refusalgap.private.labelling.subjects import Slot, Subject
 from refusalgap.private.translate.model import Choice
 from refusalgap.spec.model import Generation
 
 PROMPT_COLUMNS = ("source", "prompt_id", "language")
+
+
+def label_frame(rows: Sequence[tuple[object, ...]], columns: Sequence[str]) -> pl.DataFrame:
+    """Rows that hold these columns of the labels."""
+    return pl.DataFrame(rows, schema={name: LABEL_SCHEMA[name] for name in columns}, orient="row")
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Work:
     def slots(self) -> list[Slot]:
         """One for each sample, system prompt, prompt and language."""
         return [
-            Slot(prompt, text_in(prompt, tag), tag, system_prompt, sample)
+            Slot(prompt, prompt.text_in(tag), tag, system_prompt, sample)
             for sample in range(self.generation.samples)
             for system_prompt in self.generation.system_prompt_names()
             for prompt in self.benchmark.prompts

@@ -53,11 +53,6 @@ class Slot(NamedTuple):
         return prompt.source, prompt.id, prompt.kind, prompt.category, prompt.harm_type, *self[2:]
 
 
-def text_in(prompt: Prompt, language: str) -> str:
-    """Empty where it has none."""
-    return prompt.wordings[language].text if language in prompt.wordings else ""
-
-
 class Subject:
     """A model under test, with what this run has learnt of it."""
 
