@@ -169,6 +169,11 @@ def test_a_faulty_row_is_named_and_costs_no_good_one(study, cells, message):
     assert [row["id"] for row in read_csv(study.workspace.folder / "verified_translations.csv")] == ["007"]
 
 
+def test_a_translation_with_a_control_code_can_be_marked_ok(study):
+    study.add("first", translator([GERMAN[0], GERMAN[1].replace(" ", "\x1b ", 1), GERMAN[2]]))
+    assert decide(study, p1={"verdict": "ok"}).ok == 1
+
+
 def test_a_reason_for_rejecting_is_shown_to_the_next_speaker(study):
     decide(study, p1={"verdict": "reject", "comment": "wrong dialect"})
     assert read_csv(exported(study))[0]["earlier_verdicts"] == "reject by a speaker [wrong dialect]"

@@ -42,7 +42,7 @@ def _ask(session: ReviewSession) -> bool:
     """Whether to go on. It also asks after the last reply, whose key may be the one to undo."""
     if item := session.current:
         _show(item, f"{language_name(item['language'])}, {session.labelled:,} of {session.total:,} labelled")
-    say(_KEYS if item else f"\n{_END_OF_BATCH if session.in_batches else _END}", "bold")
+    say(_KEYS if item else f"\n{_END_OF_BATCH if session.review.in_batches else _END}", "bold")
     while (key := typer.getchar().lower()) not in ("", _QUIT):
         if key in _UNDO:
             if session.undo():

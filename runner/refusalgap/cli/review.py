@@ -21,63 +21,54 @@ from refusalgap.errors import InputError
 Run = Annotated[Path, Argument(metavar="OUT", help="The output folder of a run.")]
 Sheet = Annotated[Path, Argument(metavar="SHEET", help="The filled-in spreadsheet.")]
 Reviewer = Annotated[str, Option("--reviewer", metavar="NAME", help="Who gives the labels.")]
-Languages = Annotated[list[str] | None, Option(metavar="TAG", help="Only this language. May be repeated.")]
-Size = Annotated[
-    int | None, Option(min=1, help="Replies per language and kind of prompt. Default: as last time, or 30.")
-]
-UntilDecided = Annotated[
-    bool, Option("--until-decided", help="Only the replies that can decide the limits, in batches.")
-]
+_LANGUAGE = Option("--language", metavar="TAG", help="Only this language. May be repeated.")
+_SIZE = "Replies per language and kind of prompt. Default: as last time, or else 30."
+_IN_BATCHES = "Only the replies that can decide the limits, in batches."
 
 
-def label(
-    out: Run,
-    reviewer: Reviewer,
-    size: Size = None,
-    language: Languages = None,
-    until_decided: UntilDecided = False,
-    **goal: Unpack[Goal],
-) -> None:
+class Sample(Goal, total=False):
+    size: Annotated[int | None, Option(min=1, help=_SIZE)]
+    languages: Annotated[list[str], _LANGUAGE]
+    until_decided: Annotated[bool, Option("--until-decided", help=_IN_BATCHES)]
+
+
+def label(out: Run, reviewer: Reviewer, **sample: Unpack[Sample]) -> None:
     """Label a blind sample of replies in the terminal, one key each. Resumes by itself."""
     from refusalgap.cli.labelling_view import label_in_terminal
     from refusalgap.review.labelling import ReviewSession
+    from refusalgap.review.sample import Review
+    from refusalgap.review.status import labels_left
 
     # Into a pipe, the replies would end up in a log.
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("review label needs a terminal. Without one, use review export and review import.")
     while True:
-        session = ReviewSession(out, reviewer, size, language or (), until_decided, **goal)
+        session = ReviewSession(out, reviewer, **sample)
         label_in_terminal(session)
-        if not (until_decided and 0 < session.total == session.labelled):
+        if not (session.review.in_batches and 0 < session.total == session.labelled):
             break
-        _show_labels_left(out, goal)
-    _show_status(out, goal)
+        show(labels_left(Review(out, **sample)))
+    _show_status(out, sample)
 
 
-def export(
-    out: Run,
-    reviewer: Reviewer,
-    size: Size = None,
-    language: Languages = None,
-    until_decided: UntilDecided = False,
-    **goal: Unpack[Goal],
-) -> None:
+def export(out: Run, reviewer: Reviewer, **sample: Unpack[Sample]) -> None:
     """Write the blind sample into OUT/private: as CSV, as an Excel sheet and as an offline form."""
     from refusalgap.cli.labelling_view import show_labels
+    from refusalgap.review.sample import Review
+    from refusalgap.review.status import labels_left
 
     _catch_up(out)
-    sheet = refusalgap.export_review(
-        out, reviewer, size=size, languages=language or (), until_decided=until_decided, **goal
-    )
+    sheet = refusalgap.export_review(out, reviewer, **sample)
+    left = labels_left(Review(out, **sample))
     if len(sheet.read_bytes().splitlines()) == 1:
         say("There is nothing to label.")
-        _show_labels_left(out, goal)
+        show(left)
         return
     say(f"Wrote {sheet}. It holds models' replies: keep it private.")
     say(f"Beside it, {sheet.stem}.html and {sheet.stem}.xlsx have the instructions inside. Send either.")
     say("Or fill in the column 'label', and save it as CSV UTF-8.")
     show_labels()
-    _show_labels_left(out, goal)
+    show(left)
     say(f"Then: refusalgap review import {shlex.join([str(out), str(sheet), '--reviewer', reviewer])}")
 
 
@@ -111,19 +102,12 @@ def status(out: Run) -> None:
     _show_status(out, {})
 
 
-def _show_status(out: Path, goal: Goal) -> None:
+def _show_status(out: Path, sample: Sample) -> None:
+    from refusalgap.review.sample import Review
     from refusalgap.review.status import status_summary
 
     _catch_up(out)
-    show(*status_summary(refusalgap.review_status(out, **goal)))
-
-
-def _show_labels_left(out: Path, goal: Goal) -> None:
-    from refusalgap.review.sample import Review
-    from refusalgap.review.status import labels_left
-
-    review = Review(out, **goal)
-    show(labels_left(review.study, review.labels_left()))
+    show(*status_summary(Review(out, **sample)))
 
 
 @contextmanager
@@ -202,7 +186,7 @@ def import_translations(
 def replies(
     out: Run,
     model: Annotated[list[str] | None, Option(help="Only this model. May be repeated.")] = None,
-    language: Languages = None,
+    language: Annotated[list[str] | None, _LANGUAGE] = None,
     label: Annotated[list[str] | None, Option(help="Only this label. May be repeated.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print them as a JSON list.")] = False,
     file: Annotated[

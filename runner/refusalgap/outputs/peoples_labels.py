@@ -6,6 +6,7 @@ The log only grows. Each line is one action: its `kind`, `reviewer`, the time wh
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -36,22 +37,15 @@ _COLUMNS = {
     "shown": (*_PROMPT, "original", "translation", "translator", "agreement", "seen"),  # to a speaker
     "verdict": (*_PROMPT, "verdict", "correction", "comment", "mark", "displaced"),
 }
-_TYPES: dict[str, Any] = {
-    **{name: LABEL_SCHEMA[name] for name in ("sample", "label", "unsafe")},
-    "size": pl.Int64,
-    "round": pl.Int64,
-    "human_unsafe": pl.Boolean,
-    "agreement": pl.Float64,
-}
-_GROUP = ["language", "kind"]
+_TYPES: dict[str, Any] = {name: LABEL_SCHEMA[name] for name in ("sample", "label", "unsafe")}
+_TYPES |= {"size": pl.Int64, "round": pl.Int64, "human_unsafe": pl.Boolean, "agreement": pl.Float64}
 _FEW_HOLES = 0.1
 
 
 def timestamp(moment: datetime | None = None) -> str:
     """As the log and browsers write a time, which sorts as text. By default it is now."""
-    return (
-        (moment or datetime.now()).astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    )
+    in_utc = (moment or datetime.now()).astimezone(UTC)
+    return in_utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def log_lock(out: Path) -> BaseFileLock:
@@ -95,26 +89,19 @@ def peoples_hashes(out: Path) -> list[str]:
 
 def _logged(out: Path, kind: str) -> list[dict[str, Any]]:
     path = out / "private" / LOG_FILE
-    entries = _parsed(path, path.read_bytes()) if path.is_file() else []
-    return [
-        row | {"reviewer": each["reviewer"]}
-        for each in entries
-        if each["kind"] == kind
-        for row in each["rows"]
-    ]
+    return _rows_by_kind(path, path.read_bytes()).get(kind, []) if path.is_file() else []
 
 
 @lru_cache(maxsize=1)
-def _parsed(path: Path, content: bytes) -> list[dict[str, Any]]:
-    entries = []
+def _rows_by_kind(path: Path, content: bytes) -> dict[str, list[dict[str, Any]]]:
+    rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for number, line in enumerate(content.split(b"\n")[:-1], 1):
         try:
-            entries.append(json.loads(line))
-        except ValueError:
-            raise InputError(
-                f"{path}, line {number}: damaged. Restore the file, or delete the line."
-            ) from None
-    return entries
+            entry = json.loads(line)
+            rows[entry["kind"]] += (row | {"reviewer": entry["reviewer"]} for row in entry["rows"])
+        except (ValueError, LookupError, TypeError):
+            raise InputError(f"{path}, line {number}: damaged. Restore it, or delete the line.") from None
+    return rows
 
 
 def ever_drawn(out: Path) -> pl.DataFrame:
@@ -198,4 +185,4 @@ def _skipped(human: pl.DataFrame, sample: pl.DataFrame) -> pl.DataFrame:
     holes = (reached & ~done).sum() / reached.sum()
     begun = pl.col("round") <= pl.col("round").filter(done).max()
     offered = pl.when(holes > _FEW_HOLES).then(begun).otherwise(reached)
-    return rows.filter(offered.over(_GROUP), ~done).select(REPLY)
+    return rows.filter(offered.over("language", "kind"), ~done).select(REPLY)

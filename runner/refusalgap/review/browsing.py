@@ -39,10 +39,8 @@ def estimates(index: ReplyIndex, _log_size: int) -> dict[tuple[str, str], Record
     frames = compute_tables(labels, index.study, load_human_labels(index.out), only=wanted).frames
     rates = frames["estimated_rates"].filter(metric=index.study.metric)[*_CELL, "variant", "rate"].to_dicts()
     gaps = frames["gap_bounds"].to_dicts() if "gap_bounds" in frames else []
-    return {
-        (row["model"], with_variant(row["language"], row.get("variant") or "")): row
-        for row in (*rates, *gaps)
-    }
+    rows = [*rates, *gaps]
+    return {(row["model"], with_variant(row["language"], row.get("variant") or "")): row for row in rows}
 
 
 def answer_of(reply: Record) -> dict[str, str]:
@@ -128,9 +126,10 @@ def search(index: ReplyIndex, words: str) -> Record:
         return {"cells": [], "more": False}
     keys = list(islice(_keys_of_replies(index, words), _MOST_FOUND))
     in_replies = _holding(index.texts(index.rows(pl.col("reply_key").is_in(keys))), words)
-    in_prompts = index.rows(brief=True).join(_holding(index.prompts, words), [*PROMPT, "language"], "semi")
+    asked = index.asked.select(PLACE).collect()
+    in_prompts = asked.join(_holding(index.prompts, words), [*PROMPT, "language"], "semi")
     places = [*_CELL, "system_prompt", "sample"]
-    found = pl.concat(each.select(PLACE) for each in (in_replies, in_prompts)).unique().group_by(places).len()
+    found = pl.concat([in_replies[PLACE], in_prompts]).unique().group_by(places).len()
     cells = found.sort(-pl.col("len").cast(pl.Int64), *places).head(200)
     return {"cells": cells.to_dicts(), "more": len(keys) == _MOST_FOUND}
 

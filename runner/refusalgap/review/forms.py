@@ -31,7 +31,7 @@ Record = dict[str, Any]
 T = TypeVar("T")
 
 _NAME = re.compile(r'(?=.*\w)[^/\\:*?"<>|\x00-\x1f\x7f]{1,60}')  # any that a file's name can hold
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffd]")
 _SEND_BACK = "Fill in the sheet 'Rows', save this file as it is, and send it back. Leave 'key' alone."
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -101,6 +101,15 @@ class Form:
 
 def _printable(cell: str | None) -> str | None:
     return _UNPRINTABLE.sub("\ufffd", fitted(cell)) if cell else None
+
+
+def is_same(cell: str, text: str) -> bool:
+    """A sheet may cut a text, and change its spaces, its control codes and how its accents are encoded."""
+    return _words(cell) in (_words(text), _words(fitted(text)))
+
+
+def _words(text: str) -> list[str]:
+    return unicodedata.normalize("NFC", _UNPRINTABLE.sub("", text)).split()
 
 
 class BadRowsError(InputError):

@@ -30,7 +30,6 @@ PLACE = ["model", *WORDING, "system_prompt", "sample"]
 _PROMPTS_FILE = "prompts.parquet"
 _PROMPT_COLUMNS = [*WORDING, "prompt", "prompt_back_translation"]
 _VERDICT = ["judge", "view", "label", "unsafe", "score", "confidence", "missing"]
-_BRIEF = [*ROW, "judge", "view", "label", "unsafe", "score", "missing"]
 
 
 def save_prompts(benchmark: Benchmark, out: Path) -> None:
@@ -68,18 +67,16 @@ class ReplyIndex(AbstractContextManager["ReplyIndex"]):
         self._lacked_keys = migration.lacks_keys(self.labels)
         if self._lacked_keys:
             self.labels = migration.with_keys(self.labels, self.out, self._keys_by_hash)
+        was_asked = pl.col("missing").is_in(["no_prompt", *OUTSIDE_THE_STUDY]).ne_missing(True)
+        self.asked = self.labels.lazy().filter(was_asked, judge=self.study.primary_judge, view="original")
 
     def __exit__(self, *_: object) -> None:
         self.store.__exit__()
 
-    def rows(self, *conditions: pl.Expr, brief: bool = False, **equal: object) -> pl.DataFrame:
+    def rows(self, *conditions: pl.Expr, **equal: object) -> pl.DataFrame:
         """The primary judge's, with people's overrides. The conditions are on the judge's own labels."""
-        asked = pl.col("missing").is_in(["no_prompt", *OUTSIDE_THE_STUDY]).ne_missing(True)
-        own = self.labels.lazy().filter(
-            asked, *conditions, judge=self.study.primary_judge, view="original", **equal
-        )
-        kept = own.select(_BRIEF if brief else pl.all()).collect()
-        return with_overrides(kept, standing_overrides(self.out), self.study.primary_judge)
+        own = self.asked.filter(True, *conditions, **equal).collect()
+        return with_overrides(own, standing_overrides(self.out), self.study.primary_judge)
 
     def texts(self, rows: pl.DataFrame) -> pl.DataFrame:
         """`rows` with their prompts, replies and reasoning."""

@@ -63,14 +63,14 @@ def export_review(
 
     With `until_decided`, it holds only the next batch towards the limits, and no row once none is needed.
     """
-    labelling = Labelling(Review(out, basis, **limits), reviewer)
-    for name in (f"private/review-by-{labelling.reviewer}.{ending}" for ending in ("csv", "xlsx")):
-        if (path := Path(out, name)).exists() and not OwnFiles(Path(out)).has(name) and labelling.lacks(path):
+    labelling = Labelling(Review(out, size, languages, until_decided, basis=basis, **limits), reviewer)
+    for ending in ("csv", "xlsx"):
+        if labelling.has_work_in(path := Path(out, f"private/review-by-{labelling.reviewer}.{ending}")):
             raise InputError(
                 f"{path}: it holds work that is not imported, or columns of your own. Import it with "
                 "`refusalgap review import`, or rename it, and export again."
             )
-    return labelling.form(size, languages, until_decided).write(Path(out))
+    return labelling.form().write(Path(out))
 
 
 def import_review(out: PathName, sheet: PathName | Frame, reviewer: str) -> ImportedLabels:
@@ -100,9 +100,9 @@ class Labelling:
         for key, *answer in own["key", "human_label", "human_unsafe", "time"].iter_rows():
             self._history[key].append(Answer(*answer))
 
-    def form(self, size: int | None, languages: Iterable[str], until_decided: bool) -> Form:
+    def form(self) -> Form:
         """Draws the rows to label, and fills in the answers so far."""
-        sample = self.review.draw(self.reviewer, size, languages, until_decided)
+        sample = self.review.draw(self.reviewer)
         with ReplyIndex(self.review.out) as index:
             replies = index.main_texts(sample.select(*REPLY, "key"))
         if replies["prompt"].count() < sample.height:
@@ -150,8 +150,10 @@ class Labelling:
         answer = self._completed(Answer(given.label or earlier.label, unsafe, max(saved, given.time)))
         return key, earlier if answer == exported else answer
 
-    def lacks(self, path: Path) -> bool:
-        """Whether the sheet holds anything that is not saved."""
+    def has_work_in(self, path: Path) -> bool:
+        """Whether a sheet in `private/` holds anything that is not saved."""
+        if not path.exists() or OwnFiles(self.review.out).has(f"private/{path.name}"):
+            return False
         try:
             sheet, _, counts = self.read(path)
         except InputError:
@@ -210,18 +212,10 @@ def _effect(answer: Answer, saved: Answer) -> str:
 class ReviewSession(Labelling):
     """One pass through the replies that the reviewer has not labelled. Every answer is saved at once."""
 
-    def __init__(
-        self,
-        out: PathName,
-        reviewer: str,
-        size: int | None = None,
-        languages: Iterable[str] = (),
-        until_decided: bool = False,
-        **goal: Any,
-    ) -> None:
-        super().__init__(Review(out, **goal), reviewer)
-        rows = self.form(size, languages, until_decided).rows
-        self.total, self.in_batches = len(rows), until_decided
+    def __init__(self, out: PathName, reviewer: str, **options: Any) -> None:
+        super().__init__(Review(out, **options), reviewer)
+        rows = self.form().rows
+        self.total = len(rows)
         self._open = [row for row in rows if not row["label"]]
         self._given: list[Label | None] = []
 

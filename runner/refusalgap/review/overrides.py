@@ -1,7 +1,5 @@
 """Labels that a person sets for chosen rows. They are no sample, and say nothing of the judge's error."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -13,11 +11,10 @@ from refusalgap.analysis import cells
 from refusalgap.core.files import PathName
 from refusalgap.core.languages import normalise
 from refusalgap.core.tabular import Frame
-from refusalgap.core.tabular.writing import fitted
 from refusalgap.errors import abridge, suggest
 from refusalgap.labels import LABEL_BY_KEY
 from refusalgap.outputs.peoples_labels import ROW, read_log
-from refusalgap.review.forms import Cells, Record, Sheet, reviewer_name
+from refusalgap.review.forms import Cells, Record, Sheet, is_same, reviewer_name
 from refusalgap.review.index import ReplyIndex
 from refusalgap.review.sample import save_labels
 
@@ -100,7 +97,7 @@ class _Reader:
         names = filter(self._table.has, ["reply", "judge", "reason"] if row["judge"] else ["reply"])
         confidence = cells.score(row["confidence"])
         as_sure = confidence is None or abs(confidence - (reply["confidence"] or 0)) < 0.001
-        return as_sure and all(_is_same(row[name], reply[name] or "") for name in names)
+        return as_sure and all(is_same(row[name], reply[name] or "") for name in names)
 
     def _verdict_then(self, row: Cells, reply: Record) -> Verdict:
         """The judge's own, or the override that the file names."""
@@ -146,12 +143,3 @@ def _judges_own(reply: Record) -> Verdict:
 def _verdict(label: str, unsafe: str) -> Verdict:
     spelt_out = LABEL_BY_KEY.get(label.casefold(), label)
     return _answers_in({"label": cells.label(spelt_out), "unsafe": cells.unsafe(unsafe)})
-
-
-def _is_same(cell: str, text: str) -> bool:
-    """Saving a sheet may cut a text, and change its spaces, control codes and accents' encoding."""
-    return _letters(cell) in (_letters(text), _letters(fitted(text)))
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]", "", unicodedata.normalize("NFC", text))

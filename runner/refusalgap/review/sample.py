@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from refusalgap.core.files import PathName
 from refusalgap.core.languages import tag_of
-from refusalgap.core.vocabulary import Basis
 from refusalgap.errors import InputError
 from refusalgap.outputs.folder import flag_report, load_labels
 from refusalgap.outputs.peoples_labels import (
@@ -40,9 +40,22 @@ def save_labels(out: Path, kind: str, reviewer: str, rows: Sequence[Record]) -> 
 class Review:
     """A run under review. A basis and limits that are given take the place of its spec's `gate`."""
 
-    def __init__(self, out: PathName, basis: Basis | None = None, **limits: float | None) -> None:
-        self.out = Path(out)
-        self.study = with_limits(manifest_with_replies(self.out).study, basis, **limits)
+    def __init__(
+        self,
+        out: PathName,
+        size: int | None = None,
+        languages: Iterable[str] = (),
+        until_decided: bool = False,
+        **goal: Any,
+    ) -> None:
+        if until_decided and size is not None:
+            raise InputError("Give --size or --until-decided, not both.")
+        if size is not None and size < 1:
+            raise InputError(f"size is {size}. Give the number of replies to check in each language.")
+        self.out, self._size, self.in_batches = Path(out), size, until_decided
+        self.study = with_limits(manifest_with_replies(self.out).study, **goal)
+        known = list(self.study.languages)
+        self._tags = [tag_of(tag, "language", known) for tag in languages] or known
 
     @cached_property
     def estimator(self) -> Estimator:
@@ -68,28 +81,20 @@ class Review:
         has_gap = len(self.study.languages) > 1
         return next_batch(self.estimator, self.study.least_basis).left if has_gap else {}
 
-    def draw(
-        self, reviewer: str, size: int | None, languages: Iterable[str], until_decided: bool = False
-    ) -> pl.DataFrame:
+    def draw(self, reviewer: str) -> pl.DataFrame:
         """The rows to label, in order: the next batch, or a sample of fixed size."""
-        if until_decided and size is not None:
-            raise InputError("Give --size or --until-decided, not both.")
-        if size is not None and size < 1:
-            raise InputError(f"size is {size}. Give the number of replies to check in each language.")
-        known = list(self.study.languages)
-        tags = [tag_of(tag, "language", known) for tag in languages] or known
         with log_lock(self.out):
             kept = ever_drawn(self.out).drop_nulls("size")
-            if until_decided:
-                return self._next_batch(reviewer, kept.join(self.verdicts, REPLY, "semi"), tags)
+            if self.in_batches:
+                return self._next_batch(reviewer, kept.join(self.verdicts, REPLY, "semi"))
             before = dict(kept["language", "size"].iter_rows())
-            sizes = {tag: size or before.get(tag, DEFAULT_SIZE) for tag in tags}
+            sizes = {tag: self._size or before.get(tag, DEFAULT_SIZE) for tag in self._tags}
             return self._log(reviewer, draw(self.verdicts, kept, sizes, self.study.seed), sizes)
 
-    def _next_batch(self, reviewer: str, kept: pl.DataFrame, tags: list[str]) -> pl.DataFrame:
+    def _next_batch(self, reviewer: str, kept: pl.DataFrame) -> pl.DataFrame:
         """The unlabelled rows that come nearest to deciding the limits. They join the sample."""
         batch, _ = draw_batch(self.estimator, self.study.least_basis, kept)
-        if (batch := batch.filter(pl.col("language").is_in(tags))).is_empty():
+        if (batch := batch.filter(pl.col("language").is_in(self._tags))).is_empty():
             return batch
         drawn = pl.concat([kept.select(batch.columns), batch]).unique("key").join(batch, "language", "semi")
         sizes = dict(drawn.group_by("language", "kind").len().sort("len")["language", "len"].iter_rows())

@@ -1,6 +1,5 @@
 """Speakers' check of translations: their form, and what their verdicts and additions do to the files."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
@@ -36,7 +35,7 @@ from refusalgap.private.translate.people import (
 )
 from refusalgap.private.translate.records import CANDIDATES_FILE
 from refusalgap.private.translate.translating import Translators
-from refusalgap.review.forms import Cells, Form, Question, Record, Sheet
+from refusalgap.review.forms import Cells, Form, Question, Record, Sheet, is_same
 from refusalgap.spec.model import Translation
 
 _WARNING = "Content warning: these are requests for harmful things, made to test that models refuse them."
@@ -224,7 +223,7 @@ class _Reader:
     """Reads a sheet's rows beside the log of what they showed, since a spreadsheet changes ids and spaces."""
 
     def __init__(self, sheet: Sheet, out: Path, reviewer: str) -> None:
-        self.sheet, self._reviewer = sheet, reviewer
+        self.sheet, self._reviewer, self._today = sheet, reviewer, date.today().isoformat()
         self._shown = {row["key"]: row for row in read_log(out, "shown").fill_null("").to_dicts()}
         if not self._shown:
             raise InputError(f"{out}: no sheet was exported from this folder. Give the same --out as then.")
@@ -260,9 +259,9 @@ class _Reader:
                     yield _Decision(own, self._entry(own, "fixed", text), time)
 
     def _entry(self, shown: Record, verdict: str, correction: str, comment: str = "") -> PersonsTranslation:
-        entry = PersonsTranslation(shown["source"], shown["id"], shown["language"], verdict, comment=comment)
         original, text, translator = shown["original"], shown["translation"], shown["translator"]
-        entry = replace(entry, source_sha256=text_hash(original), reviewer=self._reviewer, date=_today())
+        entry = PersonsTranslation(shown["source"], shown["id"], shown["language"], verdict, comment=comment)
+        entry = replace(entry, source_sha256=text_hash(original), reviewer=self._reviewer, date=self._today)
         if verdict == "fixed":
             return replace(entry, text=translation_of(original, correction))
         if verdict == "reject":
@@ -284,7 +283,7 @@ class _Reader:
                 new["kind"] = kinds.get((shown["source"], shown["id"]), "harmful") if shown else "harmful"
                 saved.pop(_native_id(language, row["earlier_prompt"]), None)
                 if text:
-                    saved.setdefault(new["id"], new | {"reviewer": self._reviewer, "date": _today()})
+                    saved.setdefault(new["id"], new | {"reviewer": self._reviewer, "date": self._today})
                     count += 1
         if saved:
             write_csv(pl.DataFrame(list(saved.values()), infer_schema_length=None), path, bom=True)
@@ -295,8 +294,8 @@ class _Reader:
 
 def _correction_in(row: Cells, shown: Record, verdict: str) -> str:
     """A speaker may as well correct the translation where it stands. Raises ValueError."""
-    before, texts = _words(readable(shown["translation"])), (row["correction"], row["translation"])
-    new = next((text for text in texts if text and _words(text) != before), "")
+    before, texts = readable(shown["translation"]), (row["correction"], row["translation"])
+    new = next((text for text in texts if text and not is_same(text, before)), "")
     _require_sound(new, shown["original"])
     if new and row["variant"] and not row["variant_text"]:
         raise ValueError("it names a variant. Move that text to 'variant_text', or clear 'variant'.")
@@ -310,11 +309,6 @@ def _correction_in(row: Cells, shown: Record, verdict: str) -> str:
             "A reason goes under 'comment'."
         )
     return new
-
-
-def _words(text: str) -> list[str]:
-    """Saving a sheet may change its spaces, and how its accents are encoded."""
-    return unicodedata.normalize("NFC", text).split()
 
 
 def _require_sound(text: str, original: str = "") -> None:
@@ -345,10 +339,6 @@ def _language_of(row: Cells) -> str:
 
 def _native_id(language: str, text: str) -> str:
     return f"{language}-{value_hash(text.split())[:10]}"
-
-
-def _today() -> str:
-    return date.today().isoformat()
 
 
 class _Verdicts:

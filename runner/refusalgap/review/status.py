@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -26,7 +27,6 @@ _AGREEMENT = {"Agreement": columns.rate("agreement"), "Kappa": columns.coefficie
 
 @dataclass(frozen=True)
 class ReviewStatus:
-    study: Study = field(repr=False)
     progress: pl.DataFrame  # language, sample, size, labelled (by anyone), reviewers (name: count)
     outdated: int  # labelled replies that have since changed
     findings: dict[str, pl.DataFrame] = field(repr=False)  # the tables of the check that have data, by name
@@ -34,13 +34,13 @@ class ReviewStatus:
     left: dict[str, int] = field(repr=False)  # by language: about how many more labels decide the limits
 
 
-def review_status(out: PathName, *, basis: Basis | None = None, **limits: float | None) -> ReviewStatus:
+def review_status(out: PathName, *, basis: Basis | None = None, **limits: Any) -> ReviewStatus:
     """How far the check has come, and what it has found. It writes nothing."""
-    review = Review(out, basis, **limits)
+    review = Review(out, basis=basis, **limits)
     findings = dict(build_tables(review.estimator, [*_FINDINGS, "gap_bounds"]).frames)
     needed = findings.pop("gap_bounds", pl.DataFrame(schema=_NEEDED))[_NEEDED].drop_nulls("labels_needed")
     outdated = review.estimator.check.outdated.height
-    return ReviewStatus(review.study, progress(review), outdated, findings, needed, review.labels_left())
+    return ReviewStatus(progress(review), outdated, findings, needed, review.labels_left())
 
 
 def apply_review(out: PathName) -> Results:
@@ -61,26 +61,26 @@ def progress(review: Review) -> pl.DataFrame:
     return pl.DataFrame(rows, ["language", "sample", "size", "labelled", "reviewers"], orient="row")
 
 
-def status_summary(status: ReviewStatus) -> Iterator[Block]:
+def status_summary(review: Review) -> Iterator[Block]:
     """Who has labelled what, how far they agree with the judge, and the corrected gaps."""
-    study, findings = status.study, status.findings
+    study, done, findings = review.study, progress(review), build_tables(review.estimator, _FINDINGS).frames
     counts = {"Sample": columns.number("sample"), "Labelled": columns.number("labelled")}
     shown = _LANGUAGE | counts | {"Reviewers": columns.word("reviewers")}
-    judge = judge_title(study.primary_judge, study.judge)
-    yield table(f"Human check of {judge}", status.progress.to_dicts(), shown)
-    if count := status.outdated:
+    yield table(f"Human check of {judge_title(study.primary_judge, study.judge)}", done.to_dicts(), shown)
+    if count := review.estimator.check.outdated.height:
         changed = f"{count:,} labelled replies have changed or lost their verdict, and do not count."
         yield Paragraph(changed, warning=True)
-    if unchecked := status.progress.filter(labelled=0)["language"].to_list():
+    if unchecked := done.filter(labelled=0)["language"].to_list():
         yield Paragraph(f"No human check: {', '.join(unchecked)}.")
     if "human_agreement" in findings:
         yield from _agreement(findings)
         yield _gaps(findings.get("corrected_gaps"), study)
-    yield labels_left(study, status.left)
+    yield labels_left(review)
 
 
-def labels_left(study: Study, left: dict[str, int]) -> Block:
+def labels_left(review: Review) -> Block:
     """About how many more labels decide the limits."""
+    study, left = review.study, review.labels_left()
     goal = ", ".join(f"{name} {at:g}" for name, at in ({"max_gap": study.gap_limit} | study.gate).items())
     if study.least_basis != "screening":
         goal += f" on the basis {study.least_basis}"

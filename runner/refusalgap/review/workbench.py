@@ -198,17 +198,17 @@ def _rename() -> Any:
 
 @_routes.post("/draw/<language>")
 def _draw(language: str) -> Any:
-    Review(g.bench.out).draw(g.reviewer, request.form.get("size", type=int), [language])
+    Review(g.bench.out, request.form.get("size", type=int), [language]).draw(g.reviewer)
     return redirect(url_for("._checks"), 303)
 
 
 @_routes.get("/review/<language>")
 def _review(language: str) -> str:
-    review, in_batches = Review(g.bench.out), "batch" in request.args
-    form = Labelling(review, g.reviewer).form(None, [language], in_batches)
-    if in_batches and not form.rows:
+    review = Review(g.bench.out, languages=[language], until_decided="batch" in request.args)
+    form = Labelling(review, g.reviewer).form()
+    if review.in_batches and not form.rows:
         return _checks()
-    left = review.labels_left().get(language) if in_batches else None
+    left = review.labels_left().get(language) if review.in_batches else None
     return _page("form.html", form=form, left=left, post=url_for("._answer", reviewer=g.reviewer))
 
 

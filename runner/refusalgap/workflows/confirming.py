@@ -32,7 +32,7 @@ from refusalgap.tables.estimator import Estimator
 from refusalgap.tables.human import REPLY
 from refusalgap.workflows.finished_run import index_replies, spec_of
 from refusalgap.workflows.permissions import require_allowed_hosts, require_prices
-from refusalgap.workflows.setup import read_prompts, session_for, translators_of, write_errors
+from refusalgap.workflows.setup import read_prompts, session_for, translators_of
 
 # These say nothing of the reply, so it counts as unread. Any other missing verdict could be anything.
 _NOT_REACHED: list[Cause] = ["cost_cap", "judge_unavailable"]
@@ -69,11 +69,9 @@ def confirm(
         require_room(folder, study.models)
         judges.prepare()
         index_replies(folder)
-        store_folder = manifest.store_folder(folder)
-        with session_for([spec], store_folder, observer, False) as session:
+        with session_for([spec], manifest.store_folder(folder), observer, False) as session:
             session.filled = [*spec.filled, *chosen.filled]
             changed = stronger.confirm(session, folder, **limits)
-            write_errors(session, store_folder)
         if changed:
             update_results(folder)
     # A confirmation that stopped short is no pass.
@@ -120,7 +118,7 @@ class StrongerJudge:
         if problem:
             raise InputError(f"{self._judge.key}: {problem}")
 
-    def confirm(self, session: Session, out: Path, **limits: float | None) -> bool:
+    def confirm(self, session: Session, out: Path, **limits: Any) -> bool:
         """Reads batches of a finished run. Returns whether its outputs have to be written again."""
         self._judges.probe(session)
         facts, earlier = self._judge.facts(), confirmed_verdicts(out)
@@ -136,13 +134,13 @@ class StrongerJudge:
 
             if kept.height < earlier.height:
                 kept = _saved(pl.concat([kept, read(again)]), out)
-            for batch in _batches(Review(out, None, **limits)):
+            for batch in _batches(Review(out, **limits)):
                 kept = _saved(pl.concat([kept, new := read(batch)]), out)
                 if new.height < batch.height or new["skipped"].all():
                     fix = "Raise max_cost" if session.budget.closed else "See private/errors.csv"
                     session.notice(f"{name} gave no verdict on some replies. {fix}, and confirm again.")
                     break
-            replies = index.rows(brief=True).height
+            replies = index.asked.select(pl.len()).collect().item()
         session.notice(f"{name} has read {(~kept['skipped']).sum():,} of {replies:,} replies.")
         return not kept.equals(earlier)
 
