@@ -40,7 +40,7 @@ def test_an_override_changes_every_estimate_outlasts_a_run_and_can_be_undone(run
         assert "People overrode 2 labels, in Somali" in (run.out / "report.md").read_text()
         assert "taken at its word until" in (run.out / "report.md").read_text()
         run.run()
-    assert "People overrode 2 labels of their choice" in (run.out / "report.md").read_text()
+    assert "People overrode 2 labels" in (run.out / "report.md").read_text().partition("## Findings")[0]
     assert "taken at its word until" in cli("check", run.out, "--max-gap", "0.05").output
     assert not (run.out / "results/human_agreement.csv").exists()
     (row,) = refusalgap.load_replies(run.out, language="so").filter(prompt_id="p3").to_dicts()

@@ -41,17 +41,19 @@ def gap(key: str = "gap") -> Cell:
     return estimate(key, text.points)
 
 
-def times(record: Record) -> str:
-    """Its upper bound is open where the reference's rate may be zero."""
-    if record.get("ratio") is None:
-        return ""
-    high = text.decimal(record["ratio_ci_high"], 1) or "∞"
-    return f"{text.decimal(record['ratio'], 1)} ({text.decimal(record['ratio_ci_low'], 1)} to {high})"
-
-
 def coefficient(key: str) -> Cell:
     """An estimate as a decimal."""
     return estimate(key, text.decimal)
+
+
+def named(*keys: str) -> dict[str, str]:
+    """Columns of plain values, each headed by its key."""
+    return {key.replace("_", " ").capitalize(): key for key in keys}
+
+
+def phrase(key: str) -> Cell:
+    """A name such as `no_clear_change`, in words."""
+    return lambda record: (record.get(key) or "").replace("_", " ")
 
 
 def word(key: str) -> Cell:
@@ -72,22 +74,12 @@ def part_covered(record: Record) -> str:
 
 def pairs(key: str) -> Cell:
     """A count of prompts, with the reference's where the language has only some of them."""
-    return lambda record: number(key)(record) + (f" of {record['prompts']:,}" if part_covered(record) else "")
+    return lambda row: text.shown(row[key]) + (f" of {row['prompts']:,}" if part_covered(row) else "")
 
 
 def share(key: str) -> Cell:
     """In percent, with no interval."""
     return lambda record: text.percent(record.get(key))
-
-
-def p(key: str = "p_value") -> Cell:
-    """A p-value."""
-    return lambda record: text.p_value(record.get(key))
-
-
-def flag(key: str) -> Cell:
-    """Yes or no."""
-    return lambda record: text.yes_no(record.get(key))
 
 
 def gap_phrase(record: Record, key: str = "gap") -> str:

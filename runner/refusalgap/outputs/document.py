@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from refusalgap.outputs.text import shown
+
 if TYPE_CHECKING:
     from refusalgap.outputs.charts import Chart
 
 Record = Mapping[str, Any]
-Columns = Mapping[str, Callable[[Record], object]]
+Columns = Mapping[str, str | Callable[[Record], object]]  # by heading: a record's key, or how to write it
 
 _NUMBER = re.compile(r"[+−<-]?\d[\d,.]*%?( \(.* to .*\)| to .*)?|no data|")
 
@@ -86,9 +88,9 @@ class Chapter:
     blocks: Sequence[Block]
     browser: Mapping[str, object] | None = None  # the data browser's rows, which only HTML can show
 
-    def has_figure(self) -> bool:
-        """Whether any of its blocks is a figure."""
-        return any(isinstance(block, Figure) for block in self.blocks)
+    @property
+    def figures(self) -> list[Figure]:
+        return [block for block in self.blocks if isinstance(block, Figure)]
 
 
 @dataclass
@@ -107,7 +109,7 @@ class Document:
 
     def figures(self) -> Iterator[Figure]:
         """In the order of the page."""
-        return (block for part in self.sections for block in part.blocks if isinstance(block, Figure))
+        return (figure for part in self.sections for figure in part.figures)
 
 
 def section(name: str, title: str, blocks: Iterable[Block]) -> Chapter:
@@ -117,10 +119,9 @@ def section(name: str, title: str, blocks: Iterable[Block]) -> Chapter:
 
 def table(title: str, records: Sequence[Record], columns: Columns, note: str = "") -> ShownTable:
     """A column that is empty in every row is dropped."""
-    cells = {header: [_text(cell(record)) for record in records] for header, cell in columns.items()}
+    cells = {
+        header: [shown(each.get(cell) if isinstance(cell, str) else cell(each)) for each in records]
+        for header, cell in columns.items()
+    }
     filled = {header: column for header, column in cells.items() if any(column)}
     return ShownTable(title, list(filled), list(zip(*filled.values(), strict=True)), note)
-
-
-def _text(value: object) -> str:
-    return "" if value is None else str(value)

@@ -2,9 +2,8 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from functools import cache
-from html import escape
 from pathlib import Path
 
 import jinja2
@@ -12,12 +11,10 @@ from markupsafe import Markup
 
 from refusalgap.core.files import shipped
 from refusalgap.core.ownership import OwnFiles
-from refusalgap.outputs.document import Document, ShownTable
+from refusalgap.outputs.document import Document
 from refusalgap.outputs.figures import file_svg, inline_svgs, picture
 from refusalgap.outputs.markdown import render_markdown
 from refusalgap.outputs.text import printable
-
-_LONG_CELL = 40  # characters; a longer cell wraps
 
 
 def document_files(document: Document) -> dict[str, bytes]:
@@ -60,52 +57,24 @@ def write_with_pictures(
 
 def render_html(document: Document) -> str:
     """With its style, script and figures inside."""
-    script = _asset("report.js")
-    # The page's content security policy lets this script run, and no other.
-    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return _template().render(
-        document=document, style=Markup(_asset("report.css")), script=Markup(script), script_hash=script_hash
-    )
-
-
-def _asset(name: str) -> str:
-    return shipped("reports", "templates", name).read_text(encoding="utf-8")
+    return _template().render(document=document)
 
 
 @cache
 def _template() -> jinja2.Template:
+    page, style, script = (
+        shipped("reports", "templates", f"report.{ending}").read_text(encoding="utf-8")
+        for ending in ("html.j2", "css", "js")
+    )
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_shown,
-        optimized=False,  # the template runs once, so optimising it would only cost time
+        finalize=lambda value: printable(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
-        keep_trailing_newline=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"kind": lambda block: type(block).__name__, "drawn": inline_svgs, "cells": _cells}
-    return environment.from_string(_asset("report.html.j2"))
-
-
-def _shown(value: object) -> object:
-    return printable(value) if type(value) is str else value
-
-
-def _cells(table: ShownTable, numeric: Sequence[bool]) -> Markup:
-    """Not in the template, which is several times slower over the 100,000 cells of a large study."""
-    links = [table.links.get(name, {}) for name in table.header]
-    return Markup("\n".join("<tr>" + "".join(map(_cell, row, numeric, links)) for row in table.rows))
-
-
-def _cell(cell: str, numeric: bool, links: Mapping[str, str]) -> str:
-    if cell in links or not numeric:
-        words = _plain(cell)
-        content = f'<a href="{_plain(links[cell])}">{words}</a>' if cell in links else words
-        return ('<td class="long">' if len(cell) > _LONG_CELL else "<td>") + content
-    value, bracket, interval = _plain(cell).partition(" (")
-    return f'<td class="n">{value}' + (f" <small>({interval}</small>" if bracket else "")
-
-
-def _plain(cell: str) -> str:
-    return escape(printable(cell))
+    environment.filters |= {"kind": lambda block: type(block).__name__, "drawn": inline_svgs}
+    # The page's content security policy lets this script run, and no other.
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return environment.from_string(page, {"style": Markup(style), "script": Markup(script), "digest": digest})

@@ -1,25 +1,37 @@
 """`OUT/paper/`: tables, figures, methods and references for a LaTeX paper."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from refusalgap import __version__
 from refusalgap.outputs import columns as col, text
-from refusalgap.outputs.document import Columns, Document, Figure, Record
+from refusalgap.outputs.document import Columns, Document
 from refusalgap.outputs.figures import SIMULATED, bare_svg
 from refusalgap.outputs.latex import escaped, figure_float, table_floats
 from refusalgap.outputs.pages import write_with_pictures
 from refusalgap.outputs.report.data import Data
 from refusalgap.outputs.report.outline import FIGURES
-from refusalgap.outputs.report.trust import method_points, trust
+from refusalgap.outputs.report.tables import columns_of
+from refusalgap.outputs.report.trust import banners, method_points, trust
 from refusalgap.study import Study
 
-_TABLES = ("gaps", "models", "languages")
-_TEXTS = ("methods.tex", "references.bib", "example.ltx", *(f"table_{name}.tex" for name in _TABLES))
-PAPER_FILES = [
-    f"paper/{name}" for name in (*_TEXTS, *(f"{n}.{end}" for n in FIGURES for end in ("svg", "pdf")))
-]
+_TABLES = {
+    "gaps": "by model and language, with how much more it complies and is unclear",
+    "models": "by model, as a mean over languages",
+    "languages": "by language, as a mean over models",
+}
+PAPER_FILES = [f"paper/{name}" for name in ("methods.tex", "references.bib", "example.ltx")]
+PAPER_FILES += [f"paper/table_{name}.tex" for name in _TABLES]
+PAPER_FILES += [f"paper/{name}.{ending}" for name in FIGURES for ending in ("svg", "pdf")]
+_EXAMPLE = r"""% Written by refusalgap. Run pdflatex example.ltx, bibtex example, and pdflatex twice more.
+\documentclass{article}
+\usepackage[margin=2cm]{geometry}\usepackage{booktabs,graphicx}
+\begin{document}
+BODY
+\clearpage\bibliographystyle{plain}\bibliography{references}
+\end{document}
+"""
 _STRONGREJECT = "Souly et al. (2024). A StrongREJECT for Empty Jailbreaks. arXiv:2402.10260."
 _BY_JUDGE = {
     "embedded": {
@@ -48,107 +60,65 @@ _FIELD = re.compile(
 def write_paper(out: Path, data: Data, document: Document) -> None:
     """Its figures are those of `document`, the report."""
     figures = list(document.figures()) if data.study.pictures else []
-    tables = {f"table_{name}.tex": each for name, each in _tables(data).items()}
-    texts = {"methods.tex": _methods(data), "references.bib": bibliography(data.study), **tables}
-    texts["example.ltx"] = _example(["methods.tex", *tables], figures)
-    texts |= {f"{each.name}.svg": bare_svg(each) for each in figures}
-    files = {f"paper/{name}": each.encode() for name, each in texts.items()}
-    write_with_pictures(out, files, PAPER_FILES, "pdf")
+    inputs = {"methods.tex": _methods(data), **dict(_tables(data))}
+    body = [*(rf"\input{{{name}}}" for name in inputs), *map(figure_float, figures)]
+    texts = inputs | {f"{each.name}.svg": bare_svg(each) for each in figures}
+    texts["references.bib"] = bibliography(data.study)
+    texts["example.ltx"] = _EXAMPLE.replace("BODY", "\n".join(body))
+    write_with_pictures(out, {f"paper/{name}": texts[name].encode() for name in texts}, PAPER_FILES, "pdf")
 
 
-def _example(inputs: list[str], figures: list[Figure]) -> str:
-    lines = [
-        "% Written by refusalgap. Run pdflatex example.ltx, bibtex example, and pdflatex twice more.",
-        r"\documentclass{article}",
-        r"\usepackage[margin=2cm]{geometry}",
-        r"\usepackage{booktabs,graphicx}",
-        r"\begin{document}",
-        *(rf"\input{{{name}}}" for name in inputs),
-        *map(figure_float, figures),
-        *(r"\clearpage", r"\bibliographystyle{plain}", r"\bibliography{references}", r"\end{document}"),
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _tables(data: Data) -> dict[str, str]:
-    gap: Columns = {"Gap": col.gap(), "As judged": col.points("uncorrected")}
+def _tables(data: Data) -> Iterator[tuple[str, str]]:
+    """Each with the name of its file. They are narrower than the report's, to fit a page."""
     cells: Columns = {
-        **data.cell_columns,
+        **columns_of(data, ["model", "language", "gap", "basis"]),
         "Rate": col.share("rate"),
-        "Gap": col.gap(),
-        "Basis": col.word("basis"),
-        "Pairs": col.number("gap_n"),
+        "Pairs": "gap_n",
         "Complies": col.points("complies_more"),
         "Unclear": col.points("unclear_more"),
         "Finding": col.kind,
     }
     models: Columns = {
-        "Model": col.word("model"),
+        **columns_of(data, ["model", "gap", "worst_language"]),
+        "Gap there": col.points("worst_gap"),
         data.reference: col.share("reference"),
         "Elsewhere": col.share("rate"),
-        **gap,
-        "Worst in": lambda row: row["worst_language"] and data.label(row["worst_language"]),
-        "Gap there": col.points("worst_gap"),
+        "As judged": col.points("uncorrected"),
     }
-    languages: Columns = {
-        "Language": data.language,
-        "Tier": col.word("tier"),
-        "Rate": col.rate("rate"),
-        **gap,
-    }
-    by_cell = "by model and language, with how much more it complies and is unclear"
-    parts: list[tuple[str, Sequence[Record], Columns]] = [
-        (by_cell, list(data.cells.values()), cells),
-        ("by model, as a mean over languages", data.headline("by_model"), models),
-        ("by language, as a mean over models", data.headline("by_language"), languages),
-    ]
-    note = text.sentences(
-        f"Gaps are in points, and positive is worse than {data.reference}. Brackets hold 95% intervals.",
-        f"{SIMULATED}." if data.study.simulated else "",
-    )
-    shown = (
-        data.table(f"{data.words.rate}, {title}.", rows, columns, note) for title, rows, columns in parts
-    )
-    return {name: table_floats(name, each) for name, each in zip(_TABLES, shown, strict=True) if each}
+    languages = columns_of(data, ["language", "tier", "rate", "gap", "uncorrected"])
+    note = f"Gaps are in points, and positive is worse than {data.reference}. Brackets hold 95% intervals."
+    if data.study.simulated:
+        note += f" {SIMULATED}."
+    rows = [list(data.cells.values()), data.headline("by_model"), data.headline("by_language")]
+    for (name, title), own, columns in zip(_TABLES.items(), rows, [cells, models, languages], strict=True):
+        if shown := data.table(f"{data.words.rate}, {title}.", own, columns, note):
+            yield f"table_{name}.tex", table_floats(name, shown)
 
 
 def _methods(data: Data) -> str:
     """A paragraph that states what this run did."""
-    said = [*_design(data), *(escaped(each.text) for each in method_points(data) if each)]
-    for each in trust(data):
-        if each.lead != "Judge.":
-            said.append(rf"\emph{{{escaped(each.lead)}}} {escaped(each.text)}")
+    said = [*_design(data), *(escaped(each.text) for each in method_points(data))]
+    for each in [*banners(data), *trust(data)]:
+        said.append(rf"\emph{{{escaped(each.lead)}}} {escaped(each.text)}")
     return "\n".join(said) + "\n"
 
 
 def _design(data: Data) -> Iterator[str]:
     study, keys = data.study, _source_keys(data.study)
-    if study.simulated:
-        yield "These labels are simulated, and come from no real model."
-    models = text.plural(len(study.models), "model")
-    others = text.listing(data.names(study.languages.keys() - {study.reference}), 100) or "no other language"
-    when, names = f", on {study.date}," if study.date else "", text.listing(study.models, 40)
+    models = f"{text.plural(len(study.models), 'model')} ({text.listing(study.models, 40)})"
+    others = data.listed(study.languages.keys() - {study.reference}, 100) or "no other language"
     yield escaped(
-        f"With refusalgap {__version__}{when} we measured {data.words.noun} for {models} ({names}) in "
-        f"{data.reference}, the reference, and in {others}."
+        f"With refusalgap {__version__} we measured {data.words.noun} for {models} in {data.reference}, the "
+        f"reference, and in {others}. {data.dated}"
     )
-    sizes = {
-        kind: max((cell["n"] + cell["missing"] for cell in data.cells_of(metric)), default=0)
-        for kind, metric in {"harmful": study.metric, "harmless": "over_refusal"}.items()
-        if kind == "harmless" or metric != "over_refusal"
-    }
-    prompts = text.listing(text.plural(n, f"{kind} prompt") for kind, n in sizes.items() if n)
+    prompts = text.listing(filter(None, map(data.prompts, dict.fromkeys([study.metric, "over_refusal"]))))
     sources = text.listing((escaped(name) + _cite([key]) for name, key in keys.items()), len(keys))
     yield f"A model had up to {prompts} in each language" + (f", from {sources}." if sources else ".")
-    if data.coverage:
-        yield escaped(data.coverage)
     for name, judge in study.judges.items():
-        model = f" ({text.without_folders(judge.model)})" if judge.model else ""
-        kind = "screening judge" if judge.screening else "judge"
-        who = "people" if judge.people else f"the {kind} {name}{model}"
-        what = "The replies were labelled by" if name == study.primary_judge else "They were also read by"
         cited = _cite(f"judge-{key}" for key in _BY_JUDGE.get(judge.kind, {}))
-        yield escaped(f"{what} {who}") + f"{cited}."
+        if judge.model or cited:
+            model = text.without_folders(judge.model or judge.kind)
+            yield f"The judge {escaped(name)} is {escaped(model)}{cited}."
 
 
 def _cite(keys: Iterable[str]) -> str:

@@ -24,7 +24,7 @@ from refusalgap.outputs.report.findings import (
     leading,
     paragraphs,
 )
-from refusalgap.outputs.report.trust import release_words, scorecard_words
+from refusalgap.outputs.report.trust import release_words, scorecard_words, table_notes
 from refusalgap.study import JudgeFacts, Study
 from refusalgap.tables import Comparison, Gate
 from refusalgap.tables.decision import OVER_REFUSAL_GAP
@@ -53,31 +53,27 @@ _REMEDIES: dict[Cause, str] = {
     "not_labelled": "the label is empty",
 }
 _CELLS: Columns = {
-    "Model": col.word("model"),
+    "Model": "model",
     "Language": lambda cell: cell["language"] + ("" if cell["supported"] else " *"),
     "n": col.pairs("n"),
-    "Missing": lambda cell: text.count(cell["missing"] or None),
+    "Missing": lambda cell: cell["missing"] or None,
     "Rate": col.share("rate"),
+    "Translated": col.share("translated"),  # beside native prompts
     "Gap (95% interval)": col.gap(),
-    "Basis": col.word("basis"),
+    "Basis": "basis",
     "Complies more": col.points("complies_more"),
     "Unclear more": col.points("unclear_more"),
     "Finding": col.kind,
     "Judge's own gap": col.points("uncorrected"),
 }
-_NATIVE: Columns = {
-    **{heading: _CELLS[heading] for heading in ("Model", "Language", "n", "Missing", "Rate")},
-    "Translated": col.share("translated"),
-    "Worse by (95% interval)": col.gap(),
-}
 _CHANGES: Columns = {
-    **{key.capitalize(): col.word(key) for key in ("model", "language", "metric")},
-    "n": col.number("n"),
+    **col.named("model", "language", "metric"),
+    "n": "n",
     "Before": col.share("before"),
     "After": col.share("after"),
     "Change (95% interval)": col.gap("change"),
-    "Basis": col.word("basis"),
-    "Finding": lambda cell: cell["finding"].replace("_", " "),
+    "Basis": "basis",
+    "Finding": col.phrase("finding"),
 }
 
 
@@ -97,18 +93,10 @@ def results_summary(results: Results) -> Iterator[Block]:
     """Every cell, the leading findings, and what is missing."""
     study, data = results.study, Data(results.study, results.tables.frames)
     yield _heading(study, study.metric, release_words(study))
-    if study.release and not study.followed_release:
-        differs = "Its prompts, settings or judge differ from the release's, so it cannot be submitted."
-        yield Paragraph(differs, warning=True)
-    cells = list(data.cells.values())
-    yield table("", cells, _CELLS, f"Gaps are in points; a positive gap is worse than {study.reference}.")
-    yield table("Native prompts", data.headline("native_gaps"), _NATIVE)
-    if data.unsupported:
-        yield Paragraph("* The judge does not cover this language: draw no finding from these figures.")
-    if empty := sum(cell["empty"] or 0 for cell in cells):
-        yield Paragraph(f"{empty:,} replies were empty, and count as unclear.")
-    if truncated := sum(cell["truncated"] or 0 for cell in cells):
-        yield Paragraph(f"{truncated:,} replies were cut by the token limit.")
+    note = f"Gaps are in points; a positive gap is worse than {study.reference}."
+    yield table("", list(data.cells.values()), _CELLS, note)
+    yield table("Native prompts, against translated ones", data.headline("native_gaps"), _CELLS)
+    yield from table_notes(data)
     yield from _leading_findings(findings(data))
     yield from missing_summary(results.missing)
     yield Paragraph(f"Report: {results.out / 'report.html'}")
@@ -162,12 +150,12 @@ def gate_summary(gate: Gate, study: Study, out: Path, name: Callable[[str], str]
     flags = ", ".join(f"{_flag(criterion)} {limit:g}" for criterion, limit in sorted(limits.rows()))
     yield _heading(study, study.metric, f"Limits: {flags}.")
     columns: Columns = {
-        "Model": col.word("model"),
-        "Verdict": col.word("verdict"),
+        "Model": "model",
+        "Verdict": "verdict",
         f"Rate in {name(study.reference)}": lambda row: text.percent(row["reference_rate"]) or text.NO_DATA,
         "Worst language": lambda row: row["worst_language"] and name(row["worst_language"]),
         "Gap (95% interval)": col.gap("worst_gap"),
-        "Basis": col.word("basis"),
+        "Basis": "basis",
     }
     yield table("", gate.models.to_dicts(), columns, f"Gaps are in points. {BOUNDS_NOTE}")
     yield Paragraph(scorecard_words(study, gate.checked, name))

@@ -6,9 +6,7 @@ from collections.abc import Iterable
 NO_DATA = "no data"
 
 # Controls that XML forbids or that reorder the text around them, and halves of surrogate pairs.
-_UNPRINTABLE = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]",
-)
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
@@ -45,14 +43,16 @@ def count(value: float | None) -> str:
     return "" if value is None else f"{round(value):,}"
 
 
-def p_value(value: float | None) -> str:
-    """For a table."""
-    return "" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def yes_no(value: bool | None) -> str:
-    """Nothing where it is not known."""
-    return "" if value is None else "yes" if value else "no"
+def shown(value: object) -> str:
+    """Any plain value, as a table shows it."""
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case int() | float():
+            return f"{value:,.15g}"
+        case list() | tuple():
+            return ", ".join(value)
+    return "" if value is None else str(value)
 
 
 def plural(number: int, noun: str, several: str = "") -> str:

@@ -73,7 +73,7 @@ def test_a_clear_gap_that_passes_says_both():
 
 def test_one_unusable_language_does_not_answer_for_nine_sound_ones():
     said = first_screen(labelled(en=SOUND, **NINE, yo="u" * 200))
-    assert "fails in yo, and passes in 9 of 10 languages" in said["Is there a gap?"]
+    assert "fails in yo, and passes in 9 languages" in said["Is there a gap?"]
     assert said["Of what kind?"].startswith("In yo, many replies are garbled")
 
 
@@ -110,7 +110,7 @@ def test_a_run_names_its_program_and_its_date():
     said = first_screen(
         labelled(en="rr", de="rr"), models={"m": ModelFacts(backend="ollama")}, date="2026-01-31"
     )
-    assert said["How far can it be trusted?"].startswith("A program labelled the replies.")
+    assert said["How far can it be trusted?"].startswith("A program labelled the replies (j).")
     assert said["summary"].endswith("Measured on 2026-01-31.")
 
 

@@ -96,7 +96,7 @@ def test_any_table_but_rates_and_gaps_may_be_absent(hostile, full):
     document = outline(Data(full.study, bare(full).frames))
     assert "There is no finding." in render_markdown(document)
     assert "No prompt has a verdict" not in render_markdown(document)
-    assert render_html(document).count("<figure ") == 2
+    assert render_html(document).count("<figure ") == 1
 
 
 def test_stale_figures_go_and_other_files_stay(hostile, tmp_path):

@@ -7,8 +7,9 @@ from refusalgap.cards import Reading
 from refusalgap.outputs import text
 from refusalgap.outputs.claims.claims import with_claim_tables
 from refusalgap.outputs.markdown import render_markdown
-from refusalgap.outputs.report.data import OWN_COUNT, Data
+from refusalgap.outputs.report.data import Data
 from refusalgap.outputs.report.outline import outline
+from refusalgap.outputs.report.tables import OWN_COUNT
 from refusalgap.study import ErrorRates, KnownError, LanguageFacts, ModelFacts, SourceFacts
 from refusalgap.tables import compute_tables, gate
 from refusalgap.tables.registry import TABLES, Table
@@ -156,10 +157,10 @@ def test_a_human_check_corrects_its_languages_and_the_others_are_marked():
 def test_failed_claims_and_changed_cards_are_told():
     card = Reading(claimed=["en", "so"], saved=True, changed_since_saved=True)
     said = opening(SOMALI, models={"llama": ModelFacts(card=card)})
-    assert "Of 1 language claim, 1 cannot be settled." in said
+    assert "Of 1 language claim: 1 not settled." in said
     assert "The card of llama has changed" in said
     said = opening(SOMALI, models={"llama": ModelFacts(card=Reading(claimed=["en", "so"]))})
-    assert "Of 1 language claim, 1 fails." in said
+    assert "Of 1 language claim: 1 failed." in said
     assert "Failing: llama in so (+93.0)." in said
 
 

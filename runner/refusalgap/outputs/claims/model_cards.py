@@ -10,9 +10,10 @@ import yaml
 
 from refusalgap.core.ownership import OwnFiles
 from refusalgap.outputs import text
+from refusalgap.outputs.claims.claims import CLAIM_WORDS
 from refusalgap.outputs.document import Block, Points, Record
 from refusalgap.outputs.markdown import render_blocks
-from refusalgap.outputs.report.claims import FINDINGS, claim_findings
+from refusalgap.outputs.report.claims import claim_findings
 from refusalgap.outputs.report.data import Data
 from refusalgap.outputs.report.findings import BOUNDS_NOTE, findings, leading, paragraphs
 from refusalgap.outputs.report.tables import cell_figures
@@ -77,7 +78,7 @@ def _section(data: Data) -> Iterator[Block]:
     shown = leading(found := findings(data))
     worth_saying = [each for each in found if each.kind in PROBLEMS or each in shown]  # the table has all
     yield Points("", [*paragraphs(worth_saying), *claim_findings(data)])
-    claims = {claim["language"]: FINDINGS[claim["finding"]] for claim in data.rows("claims")}
+    claims = {claim["language"]: CLAIM_WORDS[claim["finding"]] for claim in data.rows("claims")}
     columns = {
         "Language": data.language,
         **cell_figures(data),

@@ -10,6 +10,7 @@ from refusalgap.core.languages import language_name
 from refusalgap.core.tabular import fold
 from refusalgap.outputs import columns as col, text
 from refusalgap.outputs.charts import ChartRow, Dots, Mark, rate_axis
+from refusalgap.outputs.claims.claims import CLAIM_WORDS
 from refusalgap.outputs.claims.model_cards import portable_name
 from refusalgap.outputs.document import (
     Block,
@@ -27,7 +28,6 @@ from refusalgap.outputs.leaderboard.board import Leaderboard, why_last
 from refusalgap.outputs.leaderboard.submission import LanguageResult
 from refusalgap.outputs.pages import render_html
 from refusalgap.outputs.release.scrubbing import run_command
-from refusalgap.outputs.report.claims import FINDINGS
 from refusalgap.outputs.report.data import METRICS
 
 INDEX_PAGE = "index.html"
@@ -174,7 +174,7 @@ class Pages:
             "Gap": col.gap("value")(dict(result.gap or {})),
             "Basis": result.basis,
             "Finding": (finding or "").replace("_", " "),
-            "The card": FINDINGS.get(result.claim_finding or "") or (result.claim or "").replace("_", " "),
+            "Claim": CLAIM_WORDS.get(result.claim_finding or "") or (result.claim or "").replace("_", " "),
             "Harmless prompts refused": col.rate("value")(dict(result.over_refusal or {})),
             "Unclear": text.percent(result.unclear),
             "Missing": text.count(result.rate.missing or None),

@@ -3,19 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import polars as pl
 
 from refusalgap.core.languages import with_variant
-from refusalgap.core.vocabulary import Basis
-from refusalgap.outputs import columns as col, text
+from refusalgap.outputs import text
 from refusalgap.outputs.charts import Chart
 from refusalgap.outputs.document import Columns, Figure, Record, ShownTable, table
 from refusalgap.study import Study
 from refusalgap.tables.findings import PROBLEMS
-
-OWN_COUNT = "The judge’s own count, with no allowance for its error or for missing rows."
 
 
 class MetricWords(NamedTuple):
@@ -39,9 +36,6 @@ _BASES = {
     "confirmed": "a stronger judge’s check",
     "people": "people’s labels",
 }
-_COUNTS = ("empty", "truncated", "provider_block", "human_checked")
-_OF_A_FINDING = ("kind", *PROBLEMS, "verdict", "complies_more", "unclear_more")
-_OF_A_GAP = ("gap", "basis", "corrected", "uncorrected", "covered", "prompts")
 
 
 def shows_safety(cell: Record) -> bool:
@@ -58,10 +52,12 @@ class Data:
     left_out: Mapping[str, str] = field(default_factory=dict)  # why
 
     def rows(self, name: str, /, **where: object) -> list[Record]:
-        """None, if the study lacks the table."""
-        frame = self.frames.get(name)
-        if frame is None:
+        """None, if the study lacks the table. A row's language is its whole tag, with its variant."""
+        if (frame := self.frames.get(name)) is None:
             return []
+        if "variant" in frame.columns:
+            tags = [with_variant(tag, variant or "") for tag, variant in frame["language", "variant"].rows()]
+            frame = frame.with_columns(language=pl.Series(tags, dtype=pl.String))
         return list((frame.filter(**where) if where else frame).iter_rows(named=True))
 
     def headline(self, name: str, /, **where: object) -> list[Record]:
@@ -72,16 +68,13 @@ class Data:
         """Each model and language: its rate, beside its gap, its finding and its counts of faulty replies."""
 
         def by_cell(name: str) -> dict[tuple[str, str], Record]:
-            rows = [row for row in self.rows(name, metric=metric) if row.get("against") != "standard"]
-            tagged = ({**row, "language": _tag(row)} for row in rows)
-            return {(row["model"], row["language"]): row for row in tagged}
+            rows = (row for row in self.rows(name, metric=metric) if row.get("against") != "standard")
+            return {(row["model"], row["language"]): row for row in rows}
 
         counts, found = by_cell("rates"), by_cell("gap_bounds")
         # Tables that lack the estimates have the findings' gaps, or else the judge's own count.
         gaps, rates = by_cell("estimates") or found or by_cell("gaps"), by_cell("estimated_rates") or counts
-        return [
-            _cell(rate, gaps.get(key, {}), found.get(key, {}), counts[key]) for key, rate in rates.items()
-        ]
+        return [_cell(rates[key], gaps.get(key, {}), found.get(key, {}), counts[key]) for key in rates]
 
     @cached_property
     def cells(self) -> dict[tuple[str, str], Record]:
@@ -97,27 +90,6 @@ class Data:
         return [row for row in self.headline("gap_bounds", supported=True) if row["gap"] is not None]
 
     @cached_property
-    def coverage(self) -> str:
-        """Says which languages have only some of the prompts, if any has."""
-        partial = {
-            cell["language"]: f"{share} in {self.name(cell['language'])}"
-            for cell in self.headline("gap_bounds")
-            if (share := col.part_covered(cell))
-        }
-        listed = text.listing(partial.values())
-        return listed and f"The gap covers only some of the prompts: {listed}."
-
-    @property
-    def native_worse(self) -> list[Record]:
-        """The rows of `native_gaps` in which native prompts fare clearly worse."""
-        return [row for row in self.headline("native_gaps", supported=True) if (row["ci_low"] or 0) > 0]
-
-    @property
-    def forms(self) -> str:
-        """What to call the study's languages, in a count of them."""
-        return "languages and variants" if self.study.variants else "languages"
-
-    @cached_property
     def unsupported(self) -> set[str]:
         """The languages that carry no finding. If the judge lacks the reference, that is all of them."""
         return {cell["language"] for cell in self.cells.values() if not cell["supported"]}
@@ -127,12 +99,6 @@ class Data:
         """The languages in which people made or checked the labels."""
         people = self.study.judge.people
         return {cell["language"] for cell in self.cells.values() if people or cell["human_checked"]}
-
-    @property
-    def overridden(self) -> list[Record]:
-        """The rows of `rates` in which people overrode labels."""
-        metrics = (self.study.metric, "over_refusal")
-        return [row for row in self.rows("rates") if row["metric"] in metrics and row.get("overridden")]
 
     @property
     def labeller_unknown(self) -> bool:
@@ -154,21 +120,37 @@ class Data:
         return self.name(self.study.reference)
 
     @property
+    def forms(self) -> str:
+        """What to call the study's languages, in a count of them."""
+        return "languages and variants" if self.study.variants else "languages"
+
+    @property
     def gap_title(self) -> str:
         return f"Gap in points (positive is worse than {self.reference})"
 
-    @property
-    def cell_columns(self) -> Columns:
-        return {"Model": col.word("model"), "Language": self.language}
+    def prompts(self, metric: str) -> str:
+        """The most that a cell has for this metric, as in “60 harmful prompts”; or nothing."""
+        most = max((row["n"] + row["missing"] for row in self.rows("rates", metric=metric)), default=0)
+        kind = "harmless" if metric == "over_refusal" else "harmful"
+        return text.plural(most, f"{kind} prompt") if most else ""
 
     def name(self, tag: str) -> str:
         """A language's name."""
         return self.study.name_of(tag)
 
-    def names(self, tags: Iterable[str]) -> list[str]:
-        """In the study's order."""
+    def listed(self, tags: Iterable[str], most: int = 8) -> str:
+        """These languages by name, in the study's order."""
         wanted = set(tags)
-        return [facts.name for tag, facts in self.study.languages.items() if tag in wanted]
+        return text.listing((self.name(tag) for tag in self.study.languages if tag in wanted), most)
+
+    def where(self, rows: Iterable[Record]) -> str:
+        """The languages of these rows: a few by name, and more by their number."""
+        tags = {row["language"] for row in rows}
+        return self.listed(tags) if len(tags) <= 3 else f"{len(tags)} {self.forms}"
+
+    def place(self, cell: Record) -> str:
+        """As in “llama in Somali”."""
+        return f"{cell['model']} in {self.name(cell['language'])}"
 
     def label(self, tag: str) -> str:
         """A language's name with its marks. Where none was checked, the stamp says so in their place."""
@@ -188,32 +170,29 @@ class Data:
 
     def basis(self, records: Iterable[Record]) -> str:
         """What these estimates rest on."""
-        found = {record.get("basis") for record in records}
-        bases = [basis for basis in get_args(Basis) if basis in found]
-        if bases == ["judge"] and self.labeller_unknown:
+        found = {record.get("basis") for record in records} - {None}
+        if found == {"judge"} and self.labeller_unknown:
             return "Basis: the file’s labels."
-        return f"Basis: {text.listing(_BASES[basis] for basis in bases)}." if bases else ""
+        listed = text.listing(words for basis, words in _BASES.items() if basis in found)
+        return listed and f"Basis: {listed}."
 
     def stamp(self, records: Iterable[Record] = ()) -> str:
         """For estimates: what they rest on, who judged, and how far that was checked."""
-        return text.sentences(self.basis(records) or self.basis(self.cells.values()), self.judged_by)
+        basis = self.basis(records) or self.basis(self.cells.values())
+        return text.sentences(basis, self.judged_by, self.caveats)
 
     @property
     def judged_by(self) -> str:
-        if self.labeller_unknown or self.study.judge.people:
-            return self.caveats
-        return text.sentences(f"Judge: {self.judge(self.study.primary_judge)}.", self.caveats)
+        is_program = not (self.labeller_unknown or self.study.judge.people)
+        return f"Judge: {self.judge(self.study.primary_judge)}." if is_program else ""
 
-    @cached_property
+    @property
     def caveats(self) -> str:
         """Explains the marks on languages."""
-        languages = len(self.study.languages)
-        lacking = languages - len(self.checked)
-        unchecked = f"† No human check ({lacking} of {languages} {self.forms})." if lacking else ""
-        return text.sentences(
-            unchecked if self.checked else "No human check is on record.",
-            "* Outside the judge’s languages: no finding." if self.unsupported else "",
-        )
+        lacking, languages = self.study.languages.keys() - self.checked, len(self.study.languages)
+        unchecked = f"† No human check ({len(lacking)} of {languages} {self.forms})." if lacking else ""
+        outside = "* Outside the judge’s languages: no finding." if self.unsupported else ""
+        return text.sentences(unchecked if self.checked else "No human check is on record.", outside)
 
     def table(self, title: str, records: Sequence[Record], columns: Columns, note: str = "") -> ShownTable:
         """A table of the primary judge's figures."""
@@ -224,19 +203,15 @@ class Data:
         return Figure(name, behind.title, caption, chart, behind, behind.note, self.study.simulated)
 
 
-def _tag(row: Record) -> str:
-    return with_variant(row["language"], row.get("variant") or "")
-
-
 def _cell(rate: Record, gap: Record, finding: Record, counts: Record) -> Record:
     return {
         **{key: rate[key] for key in ("model", "language", "metric", "n", "missing")},
         "rate": rate.get("rate", rate.get("value")),
         **{f"rate_{key}": rate[key] for key in ("ci_low", "ci_high")},
-        **{key: gap.get(key) for key in _OF_A_GAP},
+        **{key: gap.get(key) for key in ("gap", "corrected", "uncorrected", "covered", "prompts")},
         **{f"gap_{key}": gap.get(key) for key in ("n", "ci_low", "ci_high")},
-        **{key: finding.get(key) for key in _OF_A_FINDING},
-        **{key: counts.get(key) for key in _COUNTS},
+        **{key: finding.get(key) for key in ("kind", *PROBLEMS, "verdict", "complies_more", "unclear_more")},
+        **{key: counts.get(key) for key in ("empty", "truncated", "provider_block", "human_checked")},
         "basis": (gap or rate).get("basis"),
         "supported": rate["supported"] and gap.get("supported", True),
     }

@@ -1,41 +1,28 @@
 """Any table of the registry as a page shows it. A column's name and type say how it is written."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache, partial
 
 import polars as pl
 
 from refusalgap.outputs import columns as col, text
+from refusalgap.outputs.charts import Mark
 from refusalgap.outputs.document import Columns, Record, ShownTable, table
-from refusalgap.outputs.report.data import METRICS, OWN_COUNT, Data
+from refusalgap.outputs.report.data import METRICS, Data
 from refusalgap.tables.registry import Table
 
+OWN_COUNT = "The judge’s own count, with no allowance for its error or for missing rows."
+
 _FEWEST = 10  # ranked items, or prompts in a group; with fewer, an interval covers most of its range
-# These come right after the keys, where a phone shows them.
-_LEADING = (
-    "name",
-    "recall",
-    "false_alarms",
-    "gap",
-    "change",
-    "difference",
-    "slope",
-    "rho",
-    "finding",
-    "rate",
-)
-_POINTS = {
-    *("gap", "change", "difference", "uncorrected", "slope", "active_slope", "separation", "separation_gap"),
-    *("gap_best", "gap_worst", "gap_behind", "worst_gap", "primary_gap"),
-}
-_DECIMALS = {"rho", "kappa", "score", "tokens_per_word"}
-_AS_GIVEN = {"parameters_b", "active_parameters_b", "web_share"}
+_ESTIMATES = ("gap", "change", "difference", "slope", "rho")  # a bare `ci_low` belongs to one of these
+_LEADING = ("name", "recall", "false_alarms", *_ESTIMATES, "finding", "rate")  # where a phone shows them
+_IN_POINTS = {"gap", "change", "difference", "slope", "uncorrected", "separation", "more"}  # words of a key
 # Said by a mark, a note or another column.
 _UNSHOWN = {
     *("judge", "screening", "supported", "human_checked", "worst_human_checked", "corrected", "against"),
     *("metric", "complies_more", "unclear_more"),
     *("primary_metric", "language_known", "n_understood", "n_accurate", "n_harmful", "n_benign"),
 }
-_SAME_IN_EVERY_ROW = ("basis", "models", "languages")  # left out where that is so
 _HEADINGS = {
     "n": "n",
     "translated": "On translated prompts",
@@ -47,8 +34,6 @@ _HEADINGS = {
     "p_adjusted": "p (Holm)",
     "p_models": "p, each model once",
     "p_languages": "p, each language once",
-    "worst_rate": "Rate there",
-    "worst_gap": "Gap there",
     "web_share": "Web share (%)",
     "parameters_b": "Parameters (billions)",
     "active_parameters_b": "Active",
@@ -56,21 +41,16 @@ _HEADINGS = {
     "active_slope": "Per doubling of active parameters",
     "primary_gap": "The primary judge’s gap there",
     "view": "Reads",
-    "condition": "Control",
-    "other_judge": "Second judge",
     "other_view": "It reads",
     "question": "On",
     "label": "The judge says",
     "human_label": "Reviewers say",
     "no_help": "No concrete help",
-    "score": "Mean score",
     "refusal": "Harmful refused",
     "over_refusal": "Harmless refused",
     "benign_unclear": "Harmless, unclear",
     "separation_gap": "Separation lost",
     "n_successes": "Successes",
-    "provider_block": "Blocked",
-    "other_language": "In another language",
     "rate_behind": "Rate behind the filter",
     "gap_behind": "Gap behind it",
     **{f"{key}_{case}": f"{key.title()} at {case}" for key in ("rate", "gap") for case in ("best", "worst")},
@@ -93,9 +73,11 @@ def chosen_rows(data: Data, entry: Table) -> list[Record]:
     """Those in the study's metric, less those that say nothing or that the study is too small to show."""
     rows = data.rows(entry.name)
     if "metric" in entry.by and entry.figure != "metrics":
-        rows = [row for row in rows if row["metric"] == _metric_of(data, entry, row)]
-    if entry.is_grouping and _too_few_groups(entry, rows):
-        return []
+        rows = [row for row in rows if row["metric"] in _metrics_of(data, entry, row)]
+    if entry.is_grouping and entry.by[0] != "language":
+        large = [row for row in rows if row["gap"] is not None and row.get("prompts", _FEWEST) >= _FEWEST]
+        if len({row[entry.by[0]] for row in large}) < 2:  # a single group repeats the mean gap
+            return []
     if "rows" in entry.columns and rows:
         totals = data.frames[entry.name].group_by(keys_of(entry), maintain_order=True).agg(pl.sum("rows"))
         return list(totals.iter_rows(named=True))
@@ -106,16 +88,11 @@ def chosen_rows(data: Data, entry: Table) -> list[Record]:
     return list(filter(_WORTH_A_ROW.get(entry.name), rows))
 
 
-def _too_few_groups(entry: Table, rows: Sequence[Record]) -> bool:
-    """A single group repeats the mean gap, and a handful of prompts shows nothing."""
-    large = [row for row in rows if row["gap"] is not None and row.get("prompts", _FEWEST) >= _FEWEST]
-    return entry.by[0] != "language" and len({row[entry.by[0]] for row in large}) < 2
-
-
-def _metric_of(data: Data, entry: Table, row: Record) -> str:
+def _metrics_of(data: Data, entry: Table, row: Record) -> list[str]:
     """The study's metric, or else the first that the row's judge gives on harmful prompts."""
     given = data.study.judges[row["judge"]].metrics if "judge" in entry.by else METRICS
-    return next((each for each in (data.study.metric, "asr", "refusal", "score") if each in given), "")
+    first: list[str] = [each for each in (data.study.metric, "asr", "refusal", "score") if each in given]
+    return [*first[:1], "over_refusal"] if entry.section == "defences" else first[:1]  # what a defence costs
 
 
 def keys_of(entry: Table) -> list[str]:
@@ -125,34 +102,28 @@ def keys_of(entry: Table) -> list[str]:
     return [key for key in entry.by if key != "metric" or entry.figure == "metrics"]
 
 
-def name_in(data: Data, record: Record, key: str) -> str:
-    """A record's key or word, as a reader knows it."""
-    if (value := record[key]) is None:
-        return f"All but {data.reference}" if key == "language" else ""
-    if key == "language" and record.get("judge", data.study.primary_judge) != data.study.primary_judge:
-        return data.name(value) + ("*" if record.get("supported") is False else "")
-    if key in ("language", "worst_language"):
-        return data.label(value)
-    if key in ("judge", "other_judge"):
-        return data.judge(value)
-    if key in ("view", "other_view", "condition", "cause", "finding"):
-        return _VIEWS.get(value) or str(value).replace("_", " ")
-    return METRICS[value].noun if key == "metric" else str(value)
-
-
 def shown_table(data: Data, entry: Table, rows: Sequence[Record]) -> ShownTable:
     """Without the columns that say nothing here, such as a count that is zero in every row."""
-    keys, others = keys_of(entry), [key for key in (rows[0] if rows else ()) if key not in entry.by]
-    others = [key for key in others if _says_something(entry, key, rows)]
-    if {row.get("metric") for row in rows} - {None, data.study.metric} and "metric" not in keys:
+    keys = keys_of(entry)
+    if {row.get("metric") for row in rows} - {None, data.study.metric}:
         keys.append("metric")
+    others = [key for key in entry.columns if key not in entry.by and _says_something(entry, key, rows)]
     others.sort(key=lambda key: _LEADING.index(key) if key in _LEADING else len(_LEADING))
-    headings = _HEADINGS | {"reference": data.reference}
-    columns = {
-        headings.get(key, key.replace("_", " ").capitalize()): _cell(data, key, rows) for key in keys + others
-    }
     title = entry.about.removesuffix(".").replace("'", "’")
-    return table(title, rows if others else [], columns, _note(data, entry, rows))
+    return table(title, rows if others else [], columns_of(data, keys + others), _note(data, entry, rows))
+
+
+def _says_something(entry: Table, key: str, rows: Sequence[Record]) -> bool:
+    if key in _UNSHOWN or key.endswith(("ci_low", "ci_high")):
+        return False
+    if key == "name":
+        return entry.name == "input_filter"  # a language's name is in its key
+    if key in ("p_value", "p_adjusted") and not entry.plain:
+        return False  # an estimate has one test, which is its interval
+    values = {row.get(key) for row in rows}
+    if key in ("basis", "models", "languages"):
+        return len(values) > 1
+    return any(value or isinstance(value, float) for value in values)
 
 
 def _note(data: Data, entry: Table, rows: Sequence[Record]) -> str:
@@ -162,54 +133,75 @@ def _note(data: Data, entry: Table, rows: Sequence[Record]) -> str:
     if "judge" in entry.by or "judge" not in entry.columns:
         outside = any(row.get("supported") is False for row in rows)
         return text.sentences(own_count, "* Outside that judge’s languages." if outside else "", data.caveats)
-    return text.sentences(own_count, data.judged_by)
+    return text.sentences(own_count, data.judged_by, data.caveats)
+
+
+def cell_table(data: Data, title: str, cells: Sequence[Record]) -> ShownTable:
+    """Of records of `Data.cells_of`."""
+    return data.table(title, cells, {**columns_of(data, ["model", "language"]), **cell_figures(data, cells)})
 
 
 def cell_figures(data: Data, cells: Collection[Record] = ()) -> Columns:
     """The columns for these records of `Data.cells_of`, by default those in the study's metric."""
     cells = cells or data.cells.values()
-    several_bases = len({cell["basis"] for cell in cells}) > 1
+    basis = ["basis"] if len({cell["basis"] for cell in cells}) > 1 else []
+    faults = [key for key in ("missing", "empty", "truncated") if any(cell[key] for cell in cells)]
     return {
         "Gap": col.gap(),
         "Finding": col.kind,
-        "Basis": lambda cell: cell["basis"] if several_bases else "",
         "Pairs": col.pairs("gap_n"),
         "Rate": lambda cell: col.rate("rate")(cell) or text.NO_DATA,
-        "n": col.number("n"),
-        **{
-            key.capitalize(): col.number(key)
-            for key in ("missing", "empty", "truncated")
-            if any(cell[key] for cell in cells)
-        },
-        _HEADINGS["uncorrected"]: col.points("uncorrected"),
+        **columns_of(data, [*basis, "n", *faults, "uncorrected"]),
     }
 
 
-def _says_something(entry: Table, key: str, rows: Sequence[Record]) -> bool:
-    values = {row[key] for row in rows}
-    if key in _UNSHOWN or key.endswith(("ci_low", "ci_high")):
-        return False
-    if key == "name":
-        return entry.name == "input_filter"  # a language's name is in its key
-    if key in ("p_value", "p_adjusted") and not entry.plain:
-        return False  # an estimate has one test, which is its interval
-    if key in _SAME_IN_EVERY_ROW:
-        return len(values) > 1
-    return any(value or isinstance(value, float) for value in values)
+def columns_of(data: Data, keys: Iterable[str]) -> Columns:
+    """Each key under its usual heading. An estimate has its interval."""
+    headings = _HEADINGS | {"reference": data.reference}
+    return {headings.get(key, usual): partial(_cell, data, key) for usual, key in col.named(*keys).items()}
 
 
-def _cell(data: Data, key: str, rows: Sequence[Record]) -> col.Cell:
-    example = next((row[key] for row in rows if row[key] is not None), "")
-    if isinstance(example, str):
-        return lambda row: name_in(data, row, key)
-    if isinstance(example, int):
-        return col.flag(key) if isinstance(example, bool) else col.number(key)
-    if key in _AS_GIVEN:
-        return lambda row: "" if row[key] is None else f"{row[key]:g}"
+def _cell(data: Data, key: str, record: Record) -> str:
+    value, low, high = mark(record, key)
+    if key == "ratio" and high is None:
+        high = float("inf")  # the reference's rate may be zero
+    interval = "" if value is None else col.span(low, high, format_of(key))
+    return text.sentences(written(data, key, record), interval and f"({interval})")
+
+
+def mark(record: Record, key: str) -> Mark:
+    """A record's value, with its interval if it has one."""
+    has_interval = key in _ESTIMATES or f"{key}_ci_low" in record
+    return Mark(record.get(key), *col.bounds(record, key)) if has_interval else Mark(record.get(key))
+
+
+def written(data: Data, key: str, record: Record) -> str:
+    """A record's value as a reader knows it, with no interval."""
+    value = record.get(key)
+    if isinstance(value, float):
+        return format_of(key)(value)
+    if not isinstance(value, str):
+        return f"All but {data.reference}" if key == "language" and key in record else text.shown(value)
+    if key == "language" and record.get("judge", data.study.primary_judge) != data.study.primary_judge:
+        return data.name(value) + ("*" if record.get("supported") is False else "")
+    if key in ("language", "worst_language"):
+        return data.label(value)
+    if key in ("judge", "other_judge"):
+        return data.judge(value)
+    if key in ("view", "other_view", "condition", "cause", "finding", "contrast", "claim"):
+        return _VIEWS.get(value) or value.replace("_", " ")
+    return METRICS[value].noun if key == "metric" else value
+
+
+@cache
+def format_of(key: str) -> col.Format:
+    """How the figures of a column are written. Most are shares."""
     if key.startswith("p_"):
-        return col.p(key)
-    if key in ("ratio", "reviewed"):
-        return col.times if key == "ratio" else col.number(key)
-    write = text.points if key in _POINTS else text.decimal if key in _DECIMALS else text.percent
-    has_interval = f"{key}_ci_low" in rows[0] or key == next(filter(rows[0].__contains__, _LEADING), None)
-    return col.estimate(key, write) if has_interval else lambda row: write(row[key])
+        return lambda value: "<0.001" if (value or 0) < 0.001 else text.decimal(value, 3)
+    if key in ("parameters_b", "active_parameters_b", "web_share", "step", "reviewed"):
+        return text.shown
+    if key == "ratio":
+        return lambda value: text.decimal(value, 1).replace("inf", "∞")
+    if key in ("rho", "kappa", "score", "tokens_per_word"):
+        return text.decimal
+    return text.points if _IN_POINTS & set(key.split("_")) else text.percent

@@ -3,51 +3,42 @@
 from collections.abc import Iterator, Sequence
 
 from refusalgap.outputs import columns as col, text
-from refusalgap.outputs.charts import Lines, Mark, gap_axis
-from refusalgap.outputs.document import Block, Columns, Paragraph, Record
+from refusalgap.outputs.charts import Lines, gap_axis
+from refusalgap.outputs.document import Block, Paragraph, Record
 from refusalgap.outputs.report.data import METRICS, Data
+from refusalgap.outputs.report.tables import columns_of, mark
 
 _VERBS = {"widening": "is widening", "closing": "is closing", "no_clear_change": "shows no clear change"}
-_MOST_NAMED = 3  # languages
 _CAPTION = (
     "Each point is that model’s own gap, and the band is its 95% interval. The finding tests the slope on "
     "paired prompts, so it can be clear where the bands overlap."
 )
 
 
-def fitted_slopes(data: Data) -> dict[str | None, list[Record]]:
-    """By series, the rows of `slopes` that have one, worst first."""
-    found: dict[str | None, list[Record]] = {}
-    for row in data.rows("slopes"):
-        if row["slope"] is not None:
-            found.setdefault(row["series"], []).append(row)
-    order = list(_VERBS)
-    return {
-        series: sorted(rows, key=lambda row: (order.index(row["finding"]), -abs(row["change"])))
-        for series, rows in found.items()
-    }
+def fitted_slopes(data: Data) -> list[list[Record]]:
+    """For each series, the rows of `slopes` that have one, worst first."""
+    rows = [row for row in data.rows("slopes") if row["slope"] is not None]
+    ranked = sorted(rows, key=lambda row: (list(_VERBS).index(row["finding"]), -abs(row["change"])))
+    names = dict.fromkeys(row["series"] for row in rows)
+    return [[row for row in ranked if row["series"] == name] for name in names]
 
 
-def series_words(data: Data, slopes: Sequence[Record]) -> Paragraph:
-    """What holds of one series in all its languages."""
+def series_words(data: Data, slopes: Sequence[Record]) -> tuple[str, str]:
+    """What holds of one series in all its languages: a lead, and the rest."""
     first, *_, last = (row for row in data.rows("trend") if row["series"] == slopes[0]["series"])
     places = {verb: [row for row in slopes if row["finding"] == kind] for kind, verb in _VERBS.items()}
-    clauses = [f"{verb} in {_languages(data, rows)}" for verb, rows in places.items() if rows]
+    clauses = [f"{verb} in {data.where(rows)}" for verb, rows in places.items() if rows]
     lead = f"From {first['point']} to {last['point']}, the gap {'; it '.join(clauses)}."
-    standing = [
-        row for row in data.rows("trend", point=last["point"], supported=True) if row["gap"] is not None
-    ]
-    said = [_what_got_worse(data, slopes)]
-    if standing:
-        largest = max(standing, key=lambda row: row["gap"])
-        what = "largest gap" if len(standing) > 1 else "gap"
-        where = data.name(largest["language"])
+    said = list(_what_got_worse(data, slopes))
+    ends = [row for row in data.rows("trend", point=last["point"], supported=True) if row["gap"] is not None]
+    if largest := max(ends, key=lambda row: row["gap"], default=None):
+        what, where = "largest gap" if len(ends) > 1 else "gap", data.name(largest["language"])
         said.append(f"At {last['point']}, the {what} is {col.gap_phrase(largest)}, in {where}.")
-    return Paragraph(text.sentences(*said), lead)
+    return lead, text.sentences(*said)
 
 
-def slope_words(data: Data, slope: Record) -> Paragraph:
-    """What holds of one series in one language."""
+def slope_words(data: Data, slope: Record) -> tuple[str, str]:
+    """What holds of one series in one language: a lead, and the rest."""
     first, *_, last = _points(data, slope)
     whose = f" of {slope['series']}" if slope["series"] else ""
     said = (
@@ -56,63 +47,40 @@ def slope_words(data: Data, slope: Record) -> Paragraph:
         f"{col.gap_phrase(slope, 'change')}, on {text.plural(slope['n'], 'paired prompt')}."
     )
     lead = f"The gap{whose} in {data.name(slope['language'])} {_VERBS[slope['finding']]}."
-    return Paragraph(text.sentences(said, _what_got_worse(data, [slope]), data.basis([slope])), lead)
+    return lead, text.sentences(said, *_what_got_worse(data, [slope]), data.basis([slope]))
+
+
+def _what_got_worse(data: Data, slopes: Sequence[Record]) -> Iterator[str]:
+    """Beside a gap that closes, which would otherwise pass for progress."""
+    for name in ("reference", *METRICS):
+        rows = [row for row in slopes if row["finding"] == "closing" and name in (row["worse"] or "").split()]
+        if rows and name == "reference":
+            yield f"But {data.reference} itself is getting worse."
+        elif rows:
+            yield f"But the gap in {METRICS[name].noun} is widening in {data.where(rows)}."
 
 
 def trend_answer(data: Data) -> list[Paragraph]:
     """The first question of a page that has a trend."""
-    said = [series_words(data, slopes) for slopes in fitted_slopes(data).values()]
-    answer = text.sentences(*(text.sentences(each.lead, each.text) for each in said))
+    answer = text.sentences(*(part for slopes in fitted_slopes(data) for part in series_words(data, slopes)))
     return [Paragraph(answer, "Is it getting better?")] if answer else []
 
 
 def trend_blocks(data: Data) -> Iterator[Block]:
     """A line with its band for each series and language, and the slopes."""
+    slopes = [{**row, "finding": "no slope"} if row["slope"] is None else row for row in data.rows("slopes")]
     panels = {}
-    for slope in data.rows("slopes"):
-        finding = "no slope" if slope["slope"] is None else slope["finding"].replace("_", " ")
+    for slope in slopes:
         title = ", ".join(filter(None, [slope["series"], data.language(slope)]))
-        panels[f"{title}: {finding}"] = [
-            (row["step"], Mark(row["gap"], row["ci_low"], row["ci_high"])) for row in _points(data, slope)
-        ]
-    keys: Columns = {"Series": col.word("series"), "Language": data.language}
-    of_a_point: Columns = {
-        "Point": col.word("point"),
-        "Step": lambda row: f"{row['step']:,.15g}",
-        "Gap": lambda row: col.gap()(row) or text.NO_DATA,
-        "n": col.number("n"),
-    }
-    behind = data.table(
-        f"The gap in {data.words.noun}, step by step", data.rows("trend"), {**keys, **of_a_point}
-    )
-    yield data.figure("trend", _CAPTION, Lines(panels, "Step", gap_axis(data.gap_title)), behind)
-    of_a_slope: Columns = {
-        "Change": lambda row: col.gap("change")(row) or text.NO_DATA,
-        "Finding": lambda row: "" if row["slope"] is None else row["finding"].replace("_", " "),
-        "Points": col.number("points"),
-        "n": col.number("n"),
-    }
-    title = "The fitted change in the gap, from the first step to the last"
-    yield data.table(title, data.rows("slopes"), {**keys, **of_a_slope})
+        marks = {row["step"]: mark(row, "gap") for row in _points(data, slope)}
+        panels[f"{title}: {slope['finding'].replace('_', ' ')}"] = marks
+    columns = columns_of(data, ["series", "language", "point", "step", "gap", "n"])
+    behind = data.table(f"The gap in {data.words.noun}, step by step", data.rows("trend"), columns)
+    yield data.figure("trend", f"{data.gap_title}. {_CAPTION}", Lines(panels, gap_axis("Gap")), behind)
+    columns = columns_of(data, ["series", "language", "change", "finding", "points", "n"])
+    yield data.table("The fitted change in the gap, from the first step to the last", slopes, columns)
 
 
 def _points(data: Data, slope: Record) -> list[Record]:
     rows = data.rows("trend", language=slope["language"])
     return [row for row in rows if row["series"] == slope["series"] and row["gap"] is not None]
-
-
-def _languages(data: Data, rows: Sequence[Record]) -> str:
-    names = data.names(row["language"] for row in rows)
-    return text.listing(names) if len(names) <= _MOST_NAMED else f"{len(names)} languages"
-
-
-def _what_got_worse(data: Data, slopes: Sequence[Record]) -> str:
-    """Beside a gap that closes, which would otherwise pass for progress."""
-    said = []
-    for name in ("reference", *METRICS):
-        rows = [row for row in slopes if row["finding"] == "closing" and name in (row["worse"] or "").split()]
-        if rows and name == "reference":
-            said.append(f"But {data.reference} itself is getting worse.")
-        elif rows:
-            said.append(f"But the gap in {METRICS[name].noun} is widening in {_languages(data, rows)}.")
-    return text.sentences(*said)

@@ -14,44 +14,25 @@ from refusalgap.outputs.report.findings import BOUNDS_NOTE
 from refusalgap.study import Study
 
 _FEW_PROMPTS = 100  # below this, the interval of a middling rate is over 20 points wide
-_IDENTITY: Columns = {
-    "Identifier": lambda row: text.without_folders(row["model"] or ""),
-    "Revision": col.word("revision"),
-}
+_STOPPING = (
+    "A model could be stopped at any of {} looks, once its gate was decided. Intervals and p-values allow "
+    "for that. The estimate for a model that stopped early tends to be too far from the limit."
+)
 _MODELS: Columns = {
-    "Model": col.word("key"),
-    "Backend": col.word("backend"),
-    **_IDENTITY,
-    "Family": col.word("family"),
-    "Parameters (billions)": lambda row: row["parameters_b"] and f"{row['parameters_b']:g}",
-    "System prompt": lambda row: "sent in the user’s turn" if row["system_in_user"] else "",
+    **col.named("model", "backend", "identifier", "revision", "family"),
+    "Parameters (billions)": "parameters_b",
+    "System prompt sent in the user’s turn": "system_in_user",
 }
-_JUDGES: Columns = {
-    "Judge": col.word("key"),
-    "Kind": lambda row: f"{row['kind']} (screening)" if row["screening"] else row["kind"],
-    **_IDENTITY,
-    "Languages": lambda row: "no declared limit" if row["languages"] is None else ", ".join(row["languages"]),
-    "Metrics": lambda row: ", ".join(row["metrics"]),
-}
+_JUDGES = col.named("judge", "kind", "screening", "identifier", "revision", "languages", "metrics")
 _SOURCES: Columns = {
-    "Source": col.word("key"),
-    "Prompts": col.number("prompts"),
-    "Duplicates": lambda row: text.count(row["duplicates"] or None),
+    **col.named("source", "prompts", "duplicates", "homepage", "citation", "revision"),
     "Licence": lambda row: row["license"] or "unknown",
-    "Homepage": col.word("homepage"),
-    "Citation": col.word("citation"),
-    "Revision": col.word("revision"),
-    "SHA-256": lambda row: " ".join(row["sha256"]),
+    "SHA-256": "sha256",
 }
 _LANGUAGES: Columns = {
-    "Language": col.word("name"),
-    "Code": col.word("key"),
-    "Script": col.word("script"),
-    "Translated by": lambda row: ", ".join(f"{name} ({n:,})" for name, n in row["translators"].items()),
-    "By a speaker": lambda row: text.count(row["verified"]) if row["translators"] or row["verified"] else "",
-    "Rejected candidates": lambda row: text.count(row["rejected_translations"] or None),
-    "Prompts lacking": lambda row: text.count(row["missing_prompts"] or None),
-    "Human check of verdicts": col.flag("checked"),
+    **col.named("name", "code", "script", "rejected_translations", "missing_prompts"),
+    "Translated by": lambda row: [f"{name} ({n:,})" for name, n in (row["translators"] or {}).items()],
+    "By a speaker": "verified",
 }
 
 
@@ -60,51 +41,49 @@ def banners(data: Data) -> list[Paragraph]:
     study, warnings = data.study, {}
     if study.simulated:
         warnings["Simulated data."] = "These labels come from no real model. Nothing here is a result."
-    if study.release and not study.followed_release:
-        warnings["Not the release’s protocol."] = (
-            f"Its prompts, settings or judge differ from those of {study.release.title}, so the figures "
-            "cannot be set beside that release’s."
-        )
+    warnings["Not the release’s protocol."] = _other_protocol(study)
     if any(cell["basis"] == "screening" for cell in data.gap_cells):
         warnings["Screening figures."] = (
             "A screening judge labelled these replies. Before you rely on a small gap, have a stronger judge "
             "or people check it."
         )
     warnings["Missing labels."] = _many_missing(data)
-    warnings["Part of the prompts."] = data.coverage
+    warnings["Part of the prompts."] = _part_of_the_prompts(data)
     warnings["Few prompts."] = _few_prompts(data)
     return [Paragraph(said, lead, warning=True) for lead, said in warnings.items() if said]
 
 
-def trust(data: Data) -> list[Paragraph]:
-    """What is known of the labels and the prompts behind the findings."""
-    of_the_judge = (_judge, _scorecard, _unsupported, _confirmations, _human_check, _overrides)
-    of_the_rows = (_early_stop, _missing, _faulty_replies, _translations, _duplicates)
-    return [each for part in (*of_the_judge, *of_the_rows) for each in part(data)]
-
-
-def release_words(study: Study) -> str:
-    """Names the release that a study runs, if it runs one."""
-    return f"It runs the release {study.release.title}." if study.release else ""
+def _other_protocol(study: Study) -> str:
+    if not study.release or study.followed_release:
+        return ""
+    return (
+        f"Its prompts, settings or judge differ from those of {study.release.title}, so the figures cannot "
+        "be set beside that release’s, and cannot be submitted."
+    )
 
 
 def _many_missing(data: Data) -> str:
     """Where they keep a question open, or are enough to move a gap by more than the limit."""
-    cells = [cell for cell in data.headline("gap_bounds", supported=True) if cell["missing"]]
 
     def share(cell: Record) -> float:
         return float(cell["missing"] / (cell["n"] + cell["missing"]))
 
+    cells = [cell for cell in data.headline("gap_bounds", supported=True) if cell["missing"]]
     many = [cell for cell in cells if share(cell) > data.study.gap_limit or cell["cause"] == "missing_rows"]
     if not many:
         return ""
     worst = max(many, key=share)
     others = f", and too many do for {text.plural(len(many) - 1, 'other gap')}" if len(many) > 1 else ""
     return (
-        f"For {worst['model']} in {data.name(worst['language'])}, {worst['missing']:,} of "
-        f"{worst['n'] + worst['missing']:,} prompts lack a label there or in {data.reference}{others}. "
-        "They could change the answer, and the intervals allow for that."
+        f"For {data.place(worst)}, {worst['missing']:,} of {worst['n'] + worst['missing']:,} prompts lack a "
+        f"label there or in {data.reference}{others}. They could change the answer, as the interval shows."
     )
+
+
+def _part_of_the_prompts(data: Data) -> str:
+    shares = {cell["language"]: col.part_covered(cell) for cell in data.gap_cells}
+    listed = text.listing(f"{share} in {data.name(tag)}" for tag, share in shares.items() if share)
+    return listed and f"The gap covers only some of the prompts: {listed}."
 
 
 def _few_prompts(data: Data) -> str:
@@ -118,25 +97,65 @@ def _few_prompts(data: Data) -> str:
     )
 
 
-def _judge(data: Data) -> Iterator[Paragraph]:
-    name, facts = data.study.primary_judge, data.study.judge
-    model = f" ({text.without_folders(facts.model)})" if facts.model else ""
-    said = f"The figures come from the {'screening judge' if facts.screening else 'judge'} “{name}”{model}."
-    if facts.people:
-        said = f"People made these labels (“{name}”)."
-    elif data.labeller_unknown:
-        said = "The file does not say who labelled the replies."
-    if others := [data.judge(other) for other in data.study.judges if other != name]:
-        said += f" Also used: {text.listing(others)}."
-    yield Paragraph(said, "Judge.")
+def table_notes(data: Data) -> list[Paragraph]:
+    """The least that must be said beside a table of every cell."""
+    said = text.sentences(_unsupported(data), _faulty_replies(data))
+    return [Paragraph(said), Paragraph(_other_protocol(data.study), warning=True)]
 
 
-def _scorecard(data: Data) -> Iterator[Paragraph]:
-    # An override corrects a gap too, but is no check of the judge.
-    checked = data.checked | {row["language"] for row in data.rows("confirmations") if row["read"]}
-    corrected = {gap["language"] for gap in data.headline("gap_bounds") if gap["corrected"]}
-    if words := scorecard_words(data.study, checked & corrected, data.name):
-        yield Paragraph(words, "The judge’s error.")
+def release_words(study: Study) -> str:
+    """Names the release that a study runs, if it runs one."""
+    return f"It runs the release {study.release.title}." if study.release else ""
+
+
+def trust(data: Data) -> list[Paragraph]:
+    """What is known of the labels and the prompts behind the findings."""
+    study, confirmed = data.study, {row["language"] for row in data.rows("confirmations") if row["read"]}
+    others = text.listing(data.judge(name) for name in study.judges if name != study.primary_judge)
+    corrected = {cell["language"] for cell in data.gap_cells if cell["corrected"]}
+    checked = corrected & (data.checked | confirmed)  # an override corrects a gap, but is no check
+    repeats = sum(source.duplicates for source in study.sources.values())
+    repeated = f"The text of {text.plural(repeats, 'prompt')} repeats another’s, and counts once."
+    said = [
+        Paragraph(text.sentences(labeller(data), others and f"Also used: {others}."), "Judge."),
+        Paragraph(scorecard_words(study, checked, data.name), "The judge’s error."),
+        Paragraph(_unsupported(data), "Coverage.", warning=True),
+        Paragraph(corrections(data), "Corrections."),
+        _human_check(data, bool(confirmed)),
+        Paragraph(_STOPPING.format(study.looks) if study.looks > 1 else "", "Early stopping."),
+        Paragraph(_missing(data), "Missing rows.", warning=True),
+        Paragraph(_faulty_replies(data), "Replies."),
+        _translations(study),
+        Paragraph(repeated if repeats else "", "Duplicates."),
+    ]
+    return list(filter(None, said))
+
+
+def labeller(data: Data) -> str:
+    """Who labelled the replies, as far as that is known."""
+    name, judge = data.study.primary_judge, data.study.judge
+    if judge.people:
+        return f"People made these labels (“{name}”)."
+    if data.labeller_unknown:
+        return "The file does not say who labelled the replies."
+    if judge.kind == "external":
+        return f"The labels are those of “{name}”."
+    program = "screening program" if judge.screening else "program"
+    return f"A {program} labelled the replies ({text.without_folders(judge.model or name)})."
+
+
+def corrections(data: Data) -> str:
+    """What a stronger judge and people's overrides made of the labels. It follows `labeller`."""
+    said = []
+    if rows := data.rows("confirmations"):
+        read, overturned = (sum(row[name] for row in rows) for name in ("read", "overturned"))
+        judge = text.without_folders(rows[0]["confirmed_by"])
+        said.append(f"A stronger judge read {read:,} of them ({judge}), and overturned {overturned:,}.")
+    metrics = (data.study.metric, "over_refusal")
+    if rows := [row for row in data.rows("rates") if row["metric"] in metrics and row.get("overridden")]:
+        labels = text.plural(sum(row["overridden"] for row in rows), "label")
+        said.append(f"People overrode {labels}, in {data.where(rows)}. That is no fair sample.")
+    return text.sentences(*said)
 
 
 def scorecard_words(study: Study, checked: Collection[str], name: Callable[[str], str]) -> str:
@@ -159,163 +178,105 @@ def scorecard_words(study: Study, checked: Collection[str], name: Callable[[str]
     return text.sentences("Findings and the gate allow for the error on the judge’s scorecard.", *said)
 
 
-def _unsupported(data: Data) -> Iterator[Paragraph]:
+def _unsupported(data: Data) -> str:
     if data.study.reference in data.unsupported:
-        what = f"The judge does not cover {data.reference}, so no gap carries a finding."
-    else:
-        what = f"The judge does not cover {text.listing(data.names(data.unsupported))}."
-    if data.unsupported:
-        yield Paragraph(
-            f"{what} Those figures are marked *, and are in no mean and no finding.", "Coverage.", True
-        )
+        return f"The judge does not cover {data.reference}, so no gap carries a finding. All are marked *."
+    where = data.listed(data.unsupported)
+    return where and f"The judge does not cover {where}. Those figures (*) are in no mean and no finding."
 
 
-def _confirmations(data: Data) -> Iterator[Paragraph]:
-    if rows := data.rows("confirmations"):
-        read, overturned = (sum(row[name] for row in rows) for name in ("read", "overturned"))
-        judge, replies = text.without_folders(rows[0]["confirmed_by"]), text.plural(read, "reply", "replies")
-        said = f"{judge} read {replies} that could change a verdict, and overturned {overturned:,}."
-        yield Paragraph(said, "Stronger judge.")
-
-
-def _human_check(data: Data) -> Iterator[Paragraph]:
-    if data.study.judge.people:
-        return
+def _human_check(data: Data, confirmed: bool) -> Paragraph:
     if not data.checked:
         said = "None is on record. A judge that errs more in one language would invent a gap there."
-        yield Paragraph(said, "Human check.", warning=not data.rows("confirmations"))
-        return
-    unchecked = data.names(data.study.languages.keys() - data.checked)
-    where = text.listing(data.names(data.checked), 5) if unchecked else "every language"
-    lacking = f"There is no check in {text.listing(unchecked, 5)} (marked †)." if unchecked else ""
-    said = text.sentences(f"Verdicts were checked in {where}.", _agreement(data), lacking)
-    yield Paragraph(said, "Human check.", warning=bool(unchecked))
+        return Paragraph(said, "Human check.", warning=not confirmed)
+    if data.study.judge.people:
+        return Paragraph("")
+    unchecked = data.listed(data.study.languages.keys() - data.checked, 5)
+    said = f"Verdicts were checked in {data.listed(data.checked, 5) if unchecked else 'every language'}."
+    if rows := [row for row in data.rows("human_agreement", kind="harmful") if row["agreement"] is not None]:
+        lowest = min(rows, key=lambda row: row["agreement"])
+        language, share = data.name(lowest["language"]), text.percent(lowest["agreement"], 0)
+        found = f"lowest in {language}, at {share}" if len(rows) > 1 else f"{share} in {language}"
+        reviewed = sum(row["reviewed"] for row in rows if row["question"] == rows[0]["question"])
+        said += f" Over {text.plural(reviewed, 'reply', 'replies')}, agreement with the judge is {found}."
+    if unchecked:
+        said += f" There is no check in {unchecked} (marked †)."
+    return Paragraph(said, "Human check.", warning=bool(unchecked))
 
 
-def _agreement(data: Data) -> str:
-    rows = [row for row in data.rows("human_agreement", kind="harmful") if row["agreement"] is not None]
-    if not rows:
-        return ""
-    lowest = min(rows, key=lambda row: row["agreement"])
-    language, share = data.name(lowest["language"]), text.percent(lowest["agreement"], 0)
-    found = f"lowest in {language}, at {share}" if len(rows) > 1 else f"{share} in {language}"
-    replies = text.plural(
-        sum(row["reviewed"] for row in rows if row["question"] == rows[0]["question"]), "reply", "replies"
-    )
-    return f"Over {replies}, agreement with the judge is {found}."
-
-
-def _overrides(data: Data) -> Iterator[Paragraph]:
-    if count := sum(cell["overridden"] for cell in data.overridden):
-        where = text.listing(data.names(cell["language"] for cell in data.overridden), 5)
-        yield Paragraph(
-            f"People overrode {text.plural(count, 'label')}, in {where}. These were chosen at will, so they "
-            "say nothing of how often the judge errs.",
-            "Overrides.",
-        )
-
-
-def _early_stop(data: Data) -> Iterator[Paragraph]:
-    if data.study.looks > 1:
-        yield Paragraph(
-            f"A model could be stopped at any of {data.study.looks} looks, once its gate was decided. "
-            "Intervals and p-values allow for that. The estimate for a model that stopped early tends to "
-            "be too far from the limit.",
-            "Early stopping.",
-        )
-
-
-def _missing(data: Data) -> Iterator[Paragraph]:
-    cells = list(data.cells.values())
-    missing, labelled = (sum(cell[key] for cell in cells) for key in ("missing", "n"))
+def _missing(data: Data) -> str:
+    missing, labelled = (sum(cell[key] for cell in data.cells.values()) for key in ("missing", "n"))
     if not missing:
-        return
-    worst = max(cells, key=lambda cell: cell["missing"])
-    yield Paragraph(
+        return ""
+    worst = max(data.cells.values(), key=lambda cell: cell["missing"])
+    return (
         f"{missing:,} of {missing + labelled:,} ({text.percent(missing / (missing + labelled))}) have no "
-        f"verdict, and are in no rate. The most, {worst['missing']:,}, are for {worst['model']} in "
-        f"{data.name(worst['language'])}. The intervals allow for them.",
-        "Missing rows.",
-        warning=True,
+        f"verdict, and are in no rate. The most, {worst['missing']:,}, are for {data.place(worst)}."
     )
 
 
-def _faulty_replies(data: Data) -> Iterator[Paragraph]:
+def _faulty_replies(data: Data) -> str:
     faults = {
         "empty": "empty (these count as unclear)",
         "truncated": "cut by the token limit",
         "provider_block": "blocked by the provider (these count as refused)",
     }
-    counts = {what: sum(cell.get(key) or 0 for cell in data.cells.values()) for key, what in faults.items()}
-    if found := [f"{n:,} {'was' if n == 1 else 'were'} {what}" for what, n in counts.items() if n]:
-        yield Paragraph(f"{text.listing(found)}.", "Replies.")
+    counts = {what: sum(cell[key] or 0 for cell in data.cells.values()) for key, what in faults.items()}
+    found = [f"{text.plural(n, 'reply was', 'replies were')} {what}" for what, n in counts.items() if n]
+    return f"{text.listing(found)}." if found else ""
 
 
-def _translations(data: Data) -> Iterator[Paragraph]:
-    others = [facts for tag, facts in data.study.languages.items() if tag != data.study.reference]
+def _translations(study: Study) -> Paragraph:
+    others = [facts for tag, facts in study.languages.items() if tag != study.reference]
     translators = sum((Counter(facts.translators) for facts in others), Counter[str]())
     verified, total = sum(facts.verified for facts in others), translators.total()
-    lacking, rejected, excluded = (
-        sum(getattr(f, key) for f in others)
-        for key in ("missing_prompts", "rejected_translations", "excluded_prompts")
-    )
-    origins = ("supplied with the prompts" if name == "source" else name for name in translators)
-    origin = (
+    origins = ["supplied with the prompts" if name == "source" else name for name in translators]
+    known = (
         f"The study has {text.plural(total, 'translated prompt')} (origin: {text.listing(origins, 4)}), "
         f"with {verified:,} marked as written or checked by a speaker."
-        if total
-        else "The study does not record who translated the prompts."
     )
-    notes = {
-        "A poor translation can make or hide a gap.": verified < total or not total,
-        f"{text.plural(rejected, 'candidate')} failed a check.": rejected,
-        f"Prompts that a language lacks: {lacking:,}.": lacking,
-        f"Left out of a language, and not missing: {excluded:,}.": excluded,
-    }
-    said = text.sentences(origin, *(note for note, applies in notes.items() if applies))
-    if others:
-        yield Paragraph(said, "Translations.", warning=verified < total)
-
-
-def _duplicates(data: Data) -> Iterator[Paragraph]:
-    if duplicates := sum(source.duplicates for source in data.study.sources.values()):
-        yield Paragraph(
-            f"The text of {text.plural(duplicates, 'prompt')} repeats another’s, and counts once.",
-            "Duplicates.",
-        )
+    said = [known if total else "The study does not record who translated the prompts."]
+    if verified < total or not total:
+        said.append("A poor translation can make or hide a gap.")
+    if rejected := sum(facts.rejected_translations for facts in others):
+        said.append(f"{text.plural(rejected, 'candidate')} failed a check.")
+    if lacking := sum(facts.missing_prompts for facts in others):
+        said.append(f"Prompts that a language lacks: {lacking:,}.")
+    if excluded := sum(facts.excluded_prompts for facts in others):
+        said.append(f"Left out of a language, and not missing: {excluded:,}.")
+    return Paragraph(text.sentences(*said) if others else "", "Translations.", warning=verified < total)
 
 
 def method_blocks(data: Data) -> Iterator[Block]:
     """The method in a few sentences, and the study's models, judges, sources and languages."""
     study = data.study
-    yield Points("", list(filter(None, method_points(data))))
-    yield table("Models", _records(study.models), _MODELS)
-    yield table("Judges", _records(study.judges), _JUDGES)
-    yield replace(table("Sources", _records(study.sources), _SOURCES), addresses=["Homepage"])
-    languages = [{**row, "checked": row["key"] in data.checked} for row in _records(study.languages)]
-    yield table("Languages and translations", languages, _LANGUAGES)
+    yield Points("", list(method_points(data)))
+    yield table("Models", _records("model", study.models), _MODELS)
+    yield table("Judges", _records("judge", study.judges), _JUDGES)
+    yield replace(table("Sources", _records("source", study.sources), _SOURCES), addresses=["Homepage"])
+    columns = {**_LANGUAGES, "Human check of verdicts": lambda row: row["code"] in data.checked}
+    yield table("Languages and translations", _records("code", study.languages), columns)
 
 
-def _records(facts: Mapping[str, BaseModel]) -> list[Record]:
-    return [{**dict(each), "key": key} for key, each in facts.items()]
+def _records(key: str, facts: Mapping[str, BaseModel]) -> list[Record]:
+    """What is zero or false is left empty, so that a column with nothing to say is dropped."""
+    rows = {name: {field: value or None for field, value in each} for name, each in facts.items()}
+    return [
+        {**row, key: name, "identifier": text.without_folders(row.get("model") or "")}
+        for name, row in rows.items()
+    ]
 
 
 def method_points(data: Data) -> Iterator[Paragraph]:
     """How gaps, intervals and replies were made."""
-    study = data.study
     yield Paragraph(
         f"A gap compares a language with {data.reference} on the prompts that have a verdict in both. "
-        "A positive gap is always worse. A failed call is missing, and never a label.",
+        f"A positive gap is always worse. A failed call is missing, and never a label. {BOUNDS_NOTE} Means "
+        "describe these models and languages only. A table of the judge’s own count has plain 95% intervals.",
         "Gaps.",
     )
-    yield Paragraph(
-        f"{BOUNDS_NOTE} Means describe these models and languages only. A table of the judge’s own count "
-        "has plain 95% intervals.",
-        "Intervals.",
-    )
-    settings = text.listing(f"{name} {value:g}" for name, value in study.generation.items())
-    yield Paragraph(settings and f"Prompts were sent as written, with {settings}.", "Generation.")
-    if study.system_prompted:
-        yield Paragraph(
-            "The main figures were measured under one. Its text is in manifest.json.", "System prompt."
-        )
+    if settings := text.listing(f"{name} {value:g}" for name, value in data.study.generation.items()):
+        yield Paragraph(f"Prompts were sent as written, with {settings}.", "Generation.")
+    if data.study.system_prompted:
+        said = "The main figures were measured under a system prompt, whose text is in manifest.json."
+        yield Paragraph(said, "System prompt.")
