@@ -182,7 +182,7 @@ def _unsupported(data: Data) -> str:
     if data.study.reference in data.unsupported:
         return f"The judge does not cover {data.reference}, so no gap carries a finding. All are marked *."
     where = data.listed(data.unsupported)
-    return where and f"The judge does not cover {where}. Those figures (*) are in no mean and no finding."
+    return where and f"The judge does not cover {where}. No mean has those figures (*): draw no finding."
 
 
 def _human_check(data: Data, confirmed: bool) -> Paragraph:
