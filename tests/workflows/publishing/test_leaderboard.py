@@ -174,7 +174,7 @@ def test_refusing_everything_or_nothing_or_understanding_nothing_cannot_win(shar
     ]
     assert table.filter(model="weak")["worst_rate"].item() == pytest.approx(10 / 39)
     assert '<a href="models/weak.html">' in (tmp_path / "index.html").read_text()
-    assert "claimed, but a gap was measured" in (tmp_path / "models/weak.html").read_text()
+    assert "<td>failed" in (tmp_path / "models/weak.html").read_text()
     entries = parse_eval_result_entries(
         yaml.safe_load((tmp_path / "hub/weak/.eval_results/name.yaml").read_text())
     )
