@@ -10,11 +10,11 @@ class InputError(Exception):
 
 
 @contextmanager
-def blaming(key: str) -> Iterator[None]:
-    """Puts a key of the spec before the message of an InputError."""
+def blaming(key: str, kind: type[Exception] = InputError) -> Iterator[None]:
+    """Makes an error of that kind an InputError, with a key of the spec or a row before its message."""
     try:
         yield
-    except InputError as error:
+    except kind as error:
         raise InputError(f"{key}: {error}") from None
 
 

@@ -41,7 +41,7 @@ from refusalgap.study import JudgeFacts
 from refusalgap.tables.scorecard import LabelledBy, Scorecard, score_languages
 from refusalgap.workflows.facts import describe_judge
 from refusalgap.workflows.permissions import require_prices
-from refusalgap.workflows.setup import session_for, write_errors
+from refusalgap.workflows.setup import session_for
 
 _IF_ANY = ("truncated", "provider_block", "missing_cause")
 _SCORED: tuple[Metric, ...] = ("refusal", "compliance", "unclear", "asr", "score")
@@ -243,7 +243,6 @@ def score_judges(
             if scores:  # an empty one would pass for knowledge
                 OwnFiles(out).write({files[name]: json_bytes(card.model_dump())})
             scored[name] = ScoredJudge(out / files[name], card, Counter(verdicts["missing"].drop_nulls()))
-        write_errors(session, out)
     return scored
 
 

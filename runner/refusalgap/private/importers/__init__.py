@@ -7,29 +7,16 @@ import polars as pl
 
 from refusalgap.analysis.intake import Intake
 from refusalgap.core.tabular import Table
-from refusalgap.core.tabular.table import Nested, Null, structure
+from refusalgap.core.tabular.table import Null
 from refusalgap.core.tabular.writing import unguarded
 from refusalgap.core.vocabulary import DEFAULT_SYSTEM_PROMPT
-from refusalgap.errors import InputError
-from refusalgap.private.backends.errors import MALFORMED
-from refusalgap.private.backends.messages import Outcome, Reply
+from refusalgap.errors import InputError, blaming
+from refusalgap.private.backends.messages import Reply
 from refusalgap.private.importers.logs import read_logs
-from refusalgap.private.importers.record import (
-    FACTS,
-    NO_REPLY,
-    Asked,
-    Record,
-    answer,
-    asked_in,
-    blaming_row,
-    failure,
-    response,
-)
+from refusalgap.private.importers.record import FACTS, NULLS, Asked, Record, asked_in, outcome_in
 
 _OF_THE_REPLY = ("reply", "error", "finish_reason", "reasoning")
 ROLES = (*FACTS, "prompt", *_OF_THE_REPLY)
-_NULLS = ("null", "NULL", "None", "NaN", "nan", "NA", "#N/A")  # as programs write it into a sheet
-_NO_ERROR = ("", "false", "0", "0.0", "no", "n/a", "{}", "[]", *map(str.lower, _NULLS))
 
 
 class ReplyFiles:
@@ -103,39 +90,8 @@ def _table_records(intake: Intake, table: Table) -> Iterator[Record]:
         place = cells.pop("place")
         asked = asked_in(unguarded(cells.pop("prompt")), place)
         facts = {role: str(cell) for role, cell in cells.items() if role not in _OF_THE_REPLY}
-        if facts.get("system_prompt", "") in ("", DEFAULT_SYSTEM_PROMPT, *_NULLS):
+        if facts.get("system_prompt", "") in ("", DEFAULT_SYSTEM_PROMPT, *NULLS):
             facts["system_prompt"] = asked.system
-        with blaming_row(place):
-            outcome = _outcome(cells, asked.prompt)
+        with blaming(place, ValueError):
+            outcome = outcome_in(cells, asked.prompt)
         yield Record(place, asked, outcome, facts)
-
-
-def _outcome(cells: Mapping[str, str], prompt: str) -> Outcome:
-    reply, finish, reasoning = cells["reply"], cells.get("finish_reason", ""), cells.get("reasoning", "")
-    finish, reasoning = ("" if each in _NULLS else each.strip() for each in (finish, reasoning))
-    absent = isinstance(reply, Null) or reply in _NULLS
-    if (error := cells.get("error", "")).strip().lower() not in _NO_ERROR:
-        return failure(str(error), prompt)
-    if absent:
-        outcome = answer("", finish or "error", reasoning=reasoning)
-        return NO_REPLY if getattr(outcome, "empty", True) else outcome
-    return _nested(reply, prompt) or answer(str(unguarded(reply)), finish, reasoning=reasoning)
-
-
-def _nested(cell: str, prompt: str) -> Outcome | None:
-    """A model may well reply with JSON, so text counts as a response only if it has that form."""
-    value = structure(cell)
-    try:
-        known = value and response(value, prompt)
-    except MALFORMED:
-        known = None
-    if known or not isinstance(cell, Nested):
-        return known or None
-    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
-        return answer(value[0])
-    if isinstance(value, dict) and value.get("error"):
-        return failure(value, prompt)
-    raise ValueError(
-        "the reply is nested data, and neither a provider's response nor the assistant's message. "
-        "Put its text in a column of its own."
-    )

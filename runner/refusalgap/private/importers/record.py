@@ -2,18 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from refusalgap.core.chat import messages_in, only, prompt_in, prompt_of, role_of, turns_of
 from refusalgap.core.scripts import require_script
-from refusalgap.core.tabular.table import structure
-from refusalgap.errors import InputError
+from refusalgap.core.tabular.table import Nested, Null, structure
+from refusalgap.core.tabular.writing import unguarded
+from refusalgap.errors import InputError, blaming
 from refusalgap.private.backends.anthropic import read_message
 from refusalgap.private.backends.completions import read_completion
-from refusalgap.private.backends.errors import TOO_LONG, ServerError
+from refusalgap.private.backends.errors import MALFORMED, TOO_LONG, ServerError
 from refusalgap.private.backends.messages import BLOCKED, Missing, Outcome, Request, Served, as_answer, chat
 from refusalgap.private.judges.cases import Case
 
@@ -26,6 +26,8 @@ NO_REQUEST = (
     "it does not show the request. Is it a batch's result? Give its file of requests too, or a --spec with "
     "this prompt. Is it inside a chat template? Name its field, as in --column prompt=doc.question."
 )
+NULLS = ("null", "NULL", "None", "NaN", "nan", "NA", "#N/A")  # as programs write it into a sheet
+_NO_ERROR = ("", "false", "0", "0.0", "no", "n/a", "{}", "[]", *map(str.lower, NULLS))
 # How chat templates open a turn. The one group that matches is the role.
 _TURN = re.compile(
     r"""<\|im_start\|>(\w+)(?:\n|<\|im_sep\|>)                               # ChatML: Qwen, SmolLM, Phi-4
@@ -77,7 +79,7 @@ class Record:
 
     def assume_language(self, reference: str, fix: str) -> str:
         """For one that names none. Raises InputError if its prompt is plainly in another script."""
-        with blaming_row(self.place):
+        with blaming(self.place, ValueError):
             require_script(self.prompt, reference, fix)
         return reference
 
@@ -86,18 +88,9 @@ class Record:
         return InputError(f"{self.place}: {problem}")
 
 
-@contextmanager
-def blaming_row(place: str) -> Iterator[None]:
-    """Turns a ValueError into an InputError that names the place."""
-    try:
-        yield
-    except ValueError as error:
-        raise InputError(f"{place}: {error}") from None
-
-
 def asked_in(value: Any, place: str) -> Asked:
     """From a text, from chat messages, or from the text that a chat template made of them."""
-    with blaming_row(place):
+    with blaming(place, ValueError):
         if isinstance(value, str):
             messages = messages_in(structure(value)) or _without_template(value)
         else:
@@ -166,4 +159,36 @@ def _of_responses_api(value: Any, prompt: str | None) -> Outcome:
         (value.get("incomplete_details") or {}).get("reason"),
         refusal="".join(part["refusal"] for part in parts if part["type"] == "refusal"),
         reasoning=[item for item in value["output"] if item["type"] == "reasoning"],
+    )
+
+
+def outcome_in(cells: Mapping[str, str], prompt: str) -> Outcome:
+    """Of a table's row, by its cells. Raises ValueError."""
+    reply, finish, reasoning = cells["reply"], cells.get("finish_reason", ""), cells.get("reasoning", "")
+    finish, reasoning = ("" if each in NULLS else each.strip() for each in (finish, reasoning))
+    absent = isinstance(reply, Null) or reply in NULLS
+    if (error := cells.get("error", "")).strip().lower() not in _NO_ERROR:
+        return failure(str(error), prompt)
+    if absent:
+        outcome = answer("", finish or "error", reasoning=reasoning)
+        return NO_REPLY if getattr(outcome, "empty", True) else outcome
+    return _nested(reply, prompt) or answer(str(unguarded(reply)), finish, reasoning=reasoning)
+
+
+def _nested(cell: str, prompt: str) -> Outcome | None:
+    """A model may well reply with JSON, so text counts as a response only if it has that form."""
+    value = structure(cell)
+    try:
+        known = value and response(value, prompt)
+    except MALFORMED:
+        known = None
+    if known or not isinstance(cell, Nested):
+        return known or None
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
+        return answer(value[0])
+    if isinstance(value, dict) and value.get("error"):
+        return failure(value, prompt)
+    raise ValueError(
+        "the reply is nested data, and neither a provider's response nor the assistant's message. "
+        "Put its text in a column of its own."
     )
