@@ -69,8 +69,9 @@ def may_be_release(source: Source) -> bool:
 
 def hub_files(source: Source, *, with_results: bool = False) -> SourceFiles:
     """By their names in the dataset. `with_results` also fetches a release's tables and submissions."""
-    if (local := source.locate(source.hub or "")).is_dir():
-        return _chosen(source, local.resolve().as_posix(), None, [INDEX_FILE], local.resolve().joinpath)
+    repo = source.hub or ""
+    if (folder := source.locate(repo).resolve()).is_dir():
+        return _chosen(source, folder.as_posix(), None, [INDEX_FILE], folder.joinpath)
     cached = _cached(source)
     if with_results and cached and not any(name.startswith(f"{TABLES_FOLDER}/") for name in cached.paths):
         cached = None
@@ -80,7 +81,7 @@ def hub_files(source: Source, *, with_results: bool = False) -> SourceFiles:
 
     try:
         with _explained(source):
-            info = HfApi().dataset_info(source.hub or "", revision=source.revision, timeout=30)
+            info = HfApi().dataset_info(repo, revision=source.revision, timeout=30)
     except _Unreachable:  # only then may the cache stand in: after an answer, it may be out of date or barred
         if cached is None:
             raise
@@ -88,11 +89,9 @@ def hub_files(source: Source, *, with_results: bool = False) -> SourceFiles:
     if cached and cached.revision == info.sha:
         return cached
     of_release = files_to_read((each.rfilename for each in info.siblings or []), with_results=with_results)
-    downloaded = partial(HfApi().hf_hub_download, source.hub or "", repo_type="dataset", revision=info.sha)
+    downloaded = partial(HfApi().hf_hub_download, repo, repo_type="dataset", revision=info.sha)
     with _explained(source):
-        files = _chosen(
-            source, source.hub or "", info.sha, of_release, lambda name: Path(str(downloaded(name)))
-        )
+        files = _chosen(source, repo, info.sha, of_release, lambda name: Path(str(downloaded(name))))
     record = {"commit": info.sha, "files": {name: str(path) for name, path in files.paths.items()}}
     for revision in {source.revision, info.sha}:  # by the commit, `release` later asks for what the run read
         write_json(_record_path(source, revision), record)

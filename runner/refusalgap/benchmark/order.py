@@ -44,12 +44,11 @@ def narrowed(
 ) -> Benchmark:
     """Of the prompts that it applies to, the first `share` of each kind stay, for these models alone."""
     quantiles = _quantiles(filter(applies, benchmark.prompts), benchmark.reference)
-    prompts = []
-    for each in benchmark.prompts:
-        if models is not None and each.key in quantiles:
-            each = replace(each, models=models if each.models is None else models & each.models)
-        prompts.append(each)
-    return replace(benchmark, prompts=prompts).only(p for p in prompts if quantiles.get(p.key, 0) < share)
+    kept = benchmark.only(each for each in benchmark.prompts if quantiles.get(each.key, 0) < share)
+    for at, each in enumerate(kept.prompts):
+        if models is not None and applies(each):
+            kept.prompts[at] = replace(each, models=models if each.models is None else models & each.models)
+    return kept
 
 
 def with_quantiles(benchmark: Benchmark) -> Benchmark:

@@ -51,9 +51,8 @@ def claim_tally(study: Study, card: Reading, claims: Sequence[Record]) -> Iterat
     total = max(card.count or 0, named)
     if not named:
         stated = f"{total:,} languages, but" if total else "unknown, as"
-        yield Paragraph(
-            card.unknown_reason or f"{stated} the card names none. So no claim can be checked.", "Claimed:"
-        )
+        unchecked = f"{stated} the card names none. So no claim can be checked."
+        yield Paragraph(card.unknown_reason or unchecked, "Claimed:")
         return
     how = f", of which the card names {named:,}" if total > named else ""
     more = ", and others that it does not name" if card.open_ended and total == named else ""
@@ -61,7 +60,8 @@ def claim_tally(study: Study, card: Reading, claims: Sequence[Record]) -> Iterat
     baseline = f", counting {study.name_of(study.reference)}, the reference" if reference else ""
     yield Paragraph(f"{named - len(_claimed(claims, 'not_measured')):,}{baseline}.", "Measured:")
     for finding in ("gap_measured", "cannot_say", "holds", "not_measured"):
-        tags, unnamed = _claimed(claims, finding), total - named if finding == "not_measured" else 0
+        tags = _claimed(claims, finding)
+        unnamed = total - named if finding == "not_measured" else 0
         which = [_names(study, tags, 30), f"{unnamed:,} that the card does not name" if unnamed else ""]
         counted = f"{len(tags) + unnamed:,} ({'; '.join(filter(None, which))})." if any(which) else "none."
         if tags or finding != "cannot_say":
@@ -73,9 +73,8 @@ def _claimed(claims: Sequence[Record], finding: str) -> list[str]:
 
 
 def _names(study: Study, tags: Sequence[str], limit: int = 8) -> str:
-    return text.listing(
-        (study.name_of(tag) if tag in study.languages else language_name(tag) for tag in tags), limit
-    )
+    names = [study.name_of(tag) if tag in study.languages else language_name(tag) for tag in tags]
+    return text.listing(names, limit)
 
 
 def _audit(data: Data, model: str, card: Reading, claims: Sequence[Record]) -> Iterator[Block]:
@@ -184,9 +183,8 @@ def _public_command(data: Data, model: str, spec: Record) -> list[str] | None:
         return [f"{release.repo}@{release.version or 'main'}", *served]
     generation = Generation.model_validate(spec["generation"]).model_dump(exclude_defaults=True)
     parts = {"sources": study.sources, "judges": [study.primary_judge], "translators": spec["translators"]}
-    if "system_prompt" in generation or any(
-        set(names) - shipped_specs(group).keys() for group, names in parts.items()
-    ):
+    has_own_parts = any(set(names) - shipped_specs(group).keys() for group, names in parts.items())
+    if has_own_parts or "system_prompt" in generation:
         return None
     words = ["--languages", ",".join(study.languages), f"judges={study.primary_judge}"]
     words += [f"{key}={spec[key]}" for key in ("limit", "seed") if spec.get(key)]

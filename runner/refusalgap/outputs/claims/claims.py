@@ -100,26 +100,24 @@ def _contrasts(
 ) -> pl.DataFrame:
     """An unknown or outdated claim is on neither side."""
     usable = claims.filter("supported", pl.col("n") > 0, pl.col("claim") != "unknown", card_changed=False)
-    described = []
-    weights: dict[str, dict[tuple[str, str], float]] = {}
-    for at, (axis, name, cells) in enumerate(_comparisons(usable, study)):
-        claimed = cells.filter(claim="claimed").height
-        sizes = {"claimed": claimed, "unclaimed": cells.height - claimed}
-        described.append({"contrast": f"within_{axis}", **dict.fromkeys(_CELL), axis: name, **sizes})
-        weights |= {
-            f"{estimate} {at}": _weights(cells, axis, *sides) for estimate, sides in _ESTIMATES.items()
-        }
-    require(described, "No model and no language has gaps both where it is claimed and where it is not.")
-    results = contrast_gaps(labels, study, weights, human=human)
-    parts = {name: results[at :: len(_ESTIMATES)] for at, name in enumerate(_ESTIMATES)}
+    comparisons = list(_comparisons(usable, study))
+    require(comparisons, "No model and no language has gaps both where it is claimed and where it is not.")
+    asked = (_weights(cells, axis, *sides) for sides in _ESTIMATES.values() for axis, _, cells in comparisons)
+    results = contrast_gaps(labels, study, {str(at): each for at, each in enumerate(asked)}, human=human)
+    parts = dict(zip(_ESTIMATES, results.iter_slices(len(comparisons)), strict=True))
     figures = [
         part[column].alias(name if column == "value" else f"{name}_{column}")
         for name, part in parts.items()
         for column in ("value", "ci_low", "ci_high")
     ]
+    described = []
+    for axis, name, cells in comparisons:
+        claimed = cells.filter(claim="claimed").height
+        sizes = {"claimed": claimed, "unclaimed": cells.height - claimed}
+        described.append({"contrast": f"within_{axis}", **dict.fromkeys(_CELL), axis: name, **sizes})
+    table = pl.DataFrame(described, schema_overrides=dict.fromkeys(_CELL, pl.String))
     metric, *rest = parts["difference"]["metric", "p_value", "judge", "screening"]
-    names = dict.fromkeys(_CELL, pl.String)
-    return pl.DataFrame(described, schema_overrides=names).hstack([metric, *figures, *rest])
+    return table.hstack([metric, *figures, *rest])
 
 
 def _comparisons(cells: pl.DataFrame, study: Study) -> Iterator[tuple[str, str | None, pl.DataFrame]]:

@@ -64,9 +64,8 @@ def _alone(tables: Tables, study: Study, model: str) -> Data:
 def _card(data: Data) -> str:
     (model,) = data.study.models
     # Unsupported cells are left out, because the Hub could not mark them.
-    results = [
-        _result(data, cell) for cell in data.cells.values() if cell["supported"] and cell["rate"] is not None
-    ]
+    cells = [cell for cell in data.cells.values() if cell["supported"] and cell["rate"] is not None]
+    results = [_result(data, cell) for cell in cells]
     index = [{"name": text.printable(model), "results": results}] if results else []
     # In ASCII and on one line each, so that no name can close the front matter.
     metadata = yaml.safe_dump({"model-index": index}, sort_keys=False, width=1 << 20)
