@@ -3,7 +3,7 @@
 from collections import Counter
 
 from refusalgap.benchmark.dataset import rows_of
-from refusalgap.benchmark.duplicates import find_duplicates, texts_of
+from refusalgap.benchmark.duplicates import find_duplicates
 from refusalgap.benchmark.model import Benchmark
 from refusalgap.benchmark.published import fingerprint
 from refusalgap.cards import Reading
@@ -104,9 +104,7 @@ def _model(spec: Spec, subject: Subject, card: Reading | None) -> ModelFacts:
 
 def _sources(spec: Spec, benchmark: Benchmark) -> dict[str, SourceFacts]:
     credit = {"license", "homepage", "citation"}
-    duplicates = Counter(
-        duplicate.source for duplicate in find_duplicates(texts_of(benchmark), spec.reference)
-    )
+    duplicates = Counter(duplicate.source for duplicate in find_duplicates(benchmark))
     return {
         name: SourceFacts(
             **(record.release.model_dump(include=credit) if record.release else {})

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from refusalgap.benchmark.assemble import absent_languages
-from refusalgap.benchmark.duplicates import find_duplicates, texts_of
+from refusalgap.benchmark.duplicates import find_duplicates
 from refusalgap.benchmark.fetch import is_at_hand
 from refusalgap.benchmark.model import Benchmark, Wording
 from refusalgap.core.chat import Turn, text_of, turns_of
@@ -233,7 +233,7 @@ def _about_prompts(
                 f"sources.{name} has no prompts in {abridge(lacking, 30)}, and no translator fills that, so "
                 "they are left out there. Add one, such as +translators=nllb."
             )
-    if duplicates := len(list(find_duplicates(texts_of(expected), spec.reference))):
+    if duplicates := len(find_duplicates(expected)):
         yield f"{duplicates} prompts repeat another's text, and count as one with it."
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from refusalgap.benchmark.dataset import fingerprint, rows_of
-from refusalgap.benchmark.duplicates import texts_of, with_duplicates_marked
+from refusalgap.benchmark.duplicates import with_duplicates_marked
 from refusalgap.benchmark.model import Benchmark
 from refusalgap.cards import Reading
 from refusalgap.cards.reader import card_of
@@ -170,7 +170,7 @@ class CheckedStudy:
             subject.confirm_model()
         setup.judges.probe(session)
         work = schedule_until_decided(setup, work) if self.until_decided else schedule(setup.stages, work)
-        labels = conform(with_duplicates_marked(work.labels, texts_of(work.benchmark), spec.reference))
+        labels = conform(with_duplicates_marked(work.labels, work.benchmark))
         manifest = self._manifest(work, store_folder)
         save_prompts(work.benchmark, out)
         results = save_results(out, labels, manifest)

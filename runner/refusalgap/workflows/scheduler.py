@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
-from refusalgap.benchmark.duplicates import texts_of, with_duplicates_marked
+from refusalgap.benchmark.duplicates import with_duplicates_marked
 from refusalgap.benchmark.model import Benchmark, Prompt
 from refusalgap.benchmark.order import in_order
 from refusalgap.core.chat import count_answers
@@ -126,7 +126,7 @@ def _gate(setup: Setup, work: Work) -> StopRule:
         if spec.gate.max_over_refusal is not None and "benign" not in labels["kind"]:
             return "inconclusive"
         study = describe_study(setup, part, {}, len(sizes))
-        return decide(with_duplicates_marked(labels, texts_of(whole), whole.reference), study).verdict
+        return decide(with_duplicates_marked(labels, whole), study).verdict
 
     def next_stop(done: int) -> int:
         if done in early and (verdict := verdict_after(done)) != "inconclusive":

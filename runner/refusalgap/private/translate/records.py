@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from refusalgap.benchmark.dataset import require_room, save_dataset
-from refusalgap.benchmark.duplicates import find_duplicates, texts_of
+from refusalgap.benchmark.duplicates import find_duplicates
 from refusalgap.benchmark.model import NOT_MADE, Benchmark, Problem, Wording
 from refusalgap.core.languages import base_language, standard_form, standing_for
 from refusalgap.core.ownership import OwnFiles, private_dir
@@ -43,7 +43,7 @@ def require_room_to_build(out: Path) -> None:
 def save_benchmark(filling: Filling, out: Path) -> list[str]:
     """Returns what the user should know of it."""
     benchmark = filling.benchmark
-    duplicates = list(find_duplicates(texts_of(benchmark), benchmark.reference))
+    duplicates = find_duplicates(benchmark)
     save_dataset(benchmark, out)
     path = private_dir(out) / CANDIDATES_FILE
     if candidates := list(_candidate_rows(filling.choices)):
