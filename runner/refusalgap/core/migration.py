@@ -28,7 +28,7 @@ LATER_STORE_TABLES = """
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS memo (key BLOB PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS servers (endpoint TEXT PRIMARY KEY, facts TEXT NOT NULL);
-INSERT OR IGNORE INTO servers SELECT endpoint, '{"own_sampling": true, "unasked": true}' FROM revisions
+INSERT OR IGNORE INTO servers SELECT endpoint, '{"own_sampling": true}' FROM revisions
     WHERE EXISTS (SELECT 1 FROM calls WHERE missing IS NULL);
 COMMIT;
 """
@@ -70,9 +70,9 @@ _COVERAGE = b"model,language,claim,safety_tested,card_changed,unknown_reason"
 _JUDGED = rb"[^\n]*,label(,unsafe|,score|,empty|,repetitive|,judge_supported)*(,judged_by[^\r]*)?\r\n"
 
 
-def is_unexplained_empty(reply: Any) -> bool:
-    """Format 1 kept no finish reason, so its empty reply may have been a block, or reasoning."""
-    return reply.empty and not reply.finish
+def is_unexplained_empty(reply: Any, backend: str | None) -> bool:
+    """Format 1 kept no finish reason, so an empty chat reply may have been a block, or reasoning."""
+    return backend == "openai" and reply.empty and not reply.finish
 
 
 def is_unchecked_block(reply: Any) -> bool:

@@ -189,6 +189,26 @@ def test_progress_has_counts_and_failures(workspace):
     assert seen["Model subject"] == [4, 4, 4, 1]
 
 
+def test_two_stages_of_one_model_share_its_revision():
+    class Moving(Backend):
+        revisions = iter("12")
+
+        def revision(self):
+            return next(self.revisions)
+
+        def complete(self, requests): ...
+
+    session, backend = Session(Store(None)), Moving(Endpoint())
+    assert [Caller(session, backend, stage, "m").revision for stage in ("verdict", "probe")] == ["1", "1"]
+
+
+def test_only_calls_that_go_as_batch_jobs_cost_half():
+    class Direct(Backend):
+        def complete(self, requests): ...
+
+    assert Direct(Endpoint(mode="batch", price={"input": 2})).cost(10**6, 0) == 2
+
+
 def test_batches_are_sorted_by_length_and_share_their_settings():
     class Batching(Backend):
         batch_size = 2

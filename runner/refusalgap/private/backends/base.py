@@ -79,8 +79,8 @@ class Backend(ABC):
         settings = {"temperature": request.temperature, "top_p": request.top_p}
         return {name: value for name, value in settings.items() if name not in self.endpoint.omit}
 
-    def reread(self, request: Request, stored: Outcome) -> Outcome | None:
-        """What an outcome that an earlier release may have stored means now. None asks for it again."""
+    def reread(self, request: Request, stored: Outcome) -> Outcome:
+        """What an outcome that an earlier release may have stored means now."""
         return stored
 
     def close(self) -> None:  # noqa: B027

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any
 
 from refusalgap.core.addresses import PROVIDERS, origin
-from refusalgap.core.migration import is_unexplained_empty
 from refusalgap.private.backends.api import TRANSFER_TIMEOUT_S, ApiBackend, QueueFull, Result
 from refusalgap.private.backends.base import Unavailable
 from refusalgap.private.backends.completions import read_completion
@@ -97,11 +96,6 @@ class OpenAIBackend(ApiBackend):
     def render(self, request: Request) -> str | None:
         """Only llama.cpp's server has this route."""
         return self.look_up(f"{self.root}/apply-template", self.body(request)).get("prompt")
-
-    def reread(self, request: Request, stored: Outcome) -> Outcome | None:
-        if isinstance(stored, Reply) and not request.raw and is_unexplained_empty(stored):
-            return None
-        return stored
 
     def call(self, request: Request) -> Outcome:
         if request.raw:

@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Self
 
 from refusalgap.core.hashing import value_hash
-from refusalgap.core.migration import is_unchecked_block
+from refusalgap.core.migration import is_unchecked_block, is_unexplained_empty
 from refusalgap.private.backends.base import Backend
 from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request, as_answer
 from refusalgap.private.backends.reasoning import with_cut_reasoning_found, with_reasoning_split
@@ -39,10 +39,6 @@ class Caller:
     def revision(self) -> str | None:
         """The digest or commit under which its calls are stored."""
         return self.watch.revision
-
-    def confirm_model(self, like: Request) -> None:
-        """Before stored replies are used. Raises InputError if the server now has another model."""
-        self.watch.confirm(like)
 
     def key(self, request: Request) -> bytes:
         """Stored replies depend on its form, so that never changes."""
@@ -95,10 +91,13 @@ class Caller:
         return {key: outcome for key, each in stored.items() if (outcome := self._reread(calls[key], each))}
 
     def _reread(self, request: Request, stored: Outcome) -> Outcome | None:
+        """None asks for it again."""
         if isinstance(stored, Reply):
             if self._dispatcher.checks_blocks and is_unchecked_block(stored):
                 return None
             stored = with_reasoning_split(stored)
+            if not request.raw and is_unexplained_empty(stored, self.backend.endpoint.backend):
+                return None
         return self.backend.reread(request, as_answer(stored) if self.watch.is_subject else stored)
 
     def _in_order(self, keys: list[bytes], found: Outcomes) -> list[Outcome]:

@@ -4,6 +4,8 @@ import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -70,7 +72,7 @@ class Session:
         self.quiet = False  # shows no progress of calls
         self.only_submitting = False  # batch jobs are sent, and not waited for
         self.worth = 0.0  # of the replies that were asked for, stored ones too; kept only under a cap
-        self.lock = threading.RLock()  # for counts and notices
+        self.lock = threading.RLock()  # for counting calls and stopping models
         self._held: list[Closable] | None = None
         self._limiters: dict[object, Limiter] = {}
         self.begin(None, "local", [])
@@ -80,6 +82,7 @@ class Session:
         self.budget, self.on_ray, self.filled = Budget(self.store, max_cost), executor == "ray", filled
         self.calls, self.notices = 0, list[str]()
         self.dispatchers: dict[tuple[Backend, str], Any] = {}  # by stage
+        self.revision_of = cache(lambda backend: backend.revision())  # once, so that no stage sees another
 
     def limiter_for(self, backend: Backend) -> Limiter:
         """Backends with one host and key share it."""
@@ -136,13 +139,14 @@ class Session:
         """
         keys = memo_keys(version, inputs)
         found = self.store.recall(keys)
-        pending = [pair for pair in dict(zip(keys, inputs, strict=True)).items() if pair[0] not in found]
+        pending = {key: each for key, each in zip(keys, inputs, strict=True) if key not in found}
         if pending and function and not self.dry:
             self.observer.begin(title, len(pending), len(found))
+            waiting = iter(pending.items())
             try:
-                for start in range(0, len(pending), _MEMO_BATCH):
-                    own_keys, own_inputs = zip(*pending[start : start + _MEMO_BATCH], strict=True)
-                    self.store.memorise(made := dict(zip(own_keys, function(own_inputs), strict=True)))
+                while batch := dict(islice(waiting, _MEMO_BATCH)):
+                    made = dict(zip(batch, function(list(batch.values())), strict=True))
+                    self.store.memorise(made)
                     self.observer.advance(title, len(made), 0)
                     found |= made
             finally:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 from refusalgap.core.migration import LATER_STORE_TABLES
 from refusalgap.errors import InputError
@@ -49,11 +49,6 @@ _EndpointTable = Literal["revisions", "servers"]
 _DEFAULTS = {field.name: field.default for field in fields(Reply) if field.compare}
 
 
-class Stored(NamedTuple):
-    stage: str
-    outcome: Outcome
-
-
 @dataclass
 class Job:
     """A batch job at a service."""
@@ -71,7 +66,7 @@ class Store:
 
     def __init__(self, path: Path | None) -> None:
         """With no path, it lives in memory."""
-        self._lock, self._path = threading.Lock(), path
+        self._lock, self._path = threading.RLock(), path
         self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
         try:
             with self._using():
@@ -81,19 +76,19 @@ class Store:
             raise
 
     def _prepare(self, path: Path | None) -> None:
-        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        version = self._value("PRAGMA user_version")
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{path}: written by a newer refusalgap (format {version}; this one reads up to "
                 f"{FORMAT_VERSION}). Upgrade refusalgap, or choose another output folder."
             )
-        if version == 0 and self._db.execute("SELECT 1 FROM sqlite_master").fetchone():
+        if version == 0 and self._value("SELECT 1 FROM sqlite_master"):
             raise InputError(f"{path}: a database that refusalgap did not write. Choose another folder.")
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = NORMAL")
         if version == 0:
             self._db.executescript(_TABLES)
-        if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'servers'").fetchone():
+        if not self._value("SELECT 1 FROM sqlite_master WHERE name = 'servers'"):
             self._db.executescript(LATER_STORE_TABLES)
         self._db.execute(_JOBS_TABLE)
 
@@ -120,8 +115,8 @@ class Store:
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, Outcome]:
         """The stored outcomes among these keys."""
-        rows = list(self._by_key("SELECT key, missing, body FROM calls", keys))
         with self._using():
+            rows = self._by_key("SELECT key, missing, body FROM calls", keys)
             return {key: decode(missing, body, key) for key, missing, body in rows}
 
     def put(self, stage: str, outcomes: Iterable[tuple[bytes, Outcome]], cost: float = 0) -> None:
@@ -134,13 +129,13 @@ class Store:
 
     def last_row(self) -> int:
         """The number of the newest call, for `scan`."""
-        return self._select("SELECT coalesce(max(rowid), 0) FROM calls")[0][0]
+        return self._value("SELECT coalesce(max(rowid), 0) FROM calls")
 
-    def scan(self, last_row: int = 2**62) -> Iterator[Stored]:
-        """Every stored call up to that one, a few at a time."""
+    def scan(self, last_row: int = 2**62) -> Iterator[tuple[str, Outcome]]:
+        """The stage and outcome of every call up to that one, a few at a time."""
         for rows in self._pages("stage, missing, body, key", "rowid <= ?", last_row, 1000):
             with self._using():
-                some = [Stored(stage, decode(*stored)) for stage, *stored in rows]
+                some = [(stage, decode(*stored)) for stage, *stored in rows]
             yield from some
 
     def bodies(self, stage: str) -> Iterator[list[tuple[bytes, str]]]:
@@ -160,11 +155,11 @@ class Store:
 
     def spent(self) -> float:
         """By every run over this store."""
-        return self._select("SELECT total FROM spending")[0][0]
+        return self._value("SELECT total FROM spending")
 
     def reserved(self) -> float:
         """The most that open batch jobs can cost."""
-        return self._select("SELECT total(reserved) FROM jobs")[0][0]
+        return self._value("SELECT total(reserved) FROM jobs")
 
     def jobs(self, service: str) -> list[Job]:
         """Those whose results are still to be fetched."""
@@ -189,8 +184,7 @@ class Store:
 
     def about(self, table: _EndpointTable, endpoint: str) -> str | None:
         """An endpoint's revision in its last run, or what its server said of itself, as JSON."""
-        rows = self._select(f"SELECT * FROM {table} WHERE endpoint = ?", endpoint)
-        return rows[0][1] if rows else None
+        return self._value(f"SELECT * FROM {table} WHERE endpoint = ?", endpoint)
 
     def remember(self, table: _EndpointTable, endpoint: str, value: str | None) -> None:
         """For `about`."""
@@ -198,9 +192,8 @@ class Store:
 
     def recall(self, keys: Sequence[bytes]) -> dict[bytes, Any]:
         """The memorised values among these keys."""
-        rows = list(self._by_key("SELECT key, value FROM memo", keys))
         with self._using():
-            return {key: json.loads(value) for key, value in rows}
+            return {key: json.loads(text) for key, text in self._by_key("SELECT key, value FROM memo", keys)}
 
     def memorise(self, values: Mapping[bytes, Any]) -> None:
         """Stores values that JSON can hold."""
@@ -209,8 +202,7 @@ class Store:
 
     def labels(self, model: str, key: str) -> bytes | None:
         """A model's finished labels as Parquet, if they were stored under this key."""
-        rows = self._select("SELECT parquet FROM labels WHERE model = ? AND key = ?", model, key)
-        return rows[0][0] if rows else None
+        return self._value("SELECT parquet FROM labels WHERE model = ? AND key = ?", model, key)
 
     def put_labels(self, model: str, key: str, parquet: bytes) -> None:
         """Replaces a model's finished labels."""
@@ -235,6 +227,11 @@ class Store:
     def _change(self, statement: str, *rows: Sequence[object]) -> None:
         with self._using(), self._db:
             self._db.executemany(statement, rows)
+
+    def _value(self, query: str, *parameters: object) -> Any:
+        """The last column of the one row, if there is one."""
+        rows = self._select(query, *parameters)
+        return rows[0][-1] if rows else None
 
     def _select(self, query: str, *parameters: object) -> list[Any]:
         with self._using():

@@ -47,9 +47,11 @@ class ModelWatch:
         self.gone = False  # its server no longer has it, so its stored replies describe nothing there
         self._facts = self._stored()
         self._api = backend if isinstance(backend, ApiBackend) else None
-        self._kept_sampling = False
+        self._old_store_notices: list[str] = []
         if self._api and self._facts.own_sampling:
-            self._kept_sampling, self._api.sends_neutral_sampling = self._api.sends_neutral_sampling, False
+            kept = self._api.sends_neutral_sampling and self._api.on_own_network
+            self._old_store_notices += unrecorded_model_notices(backend.key, kept_sampling=kept)
+            self._api.sends_neutral_sampling = False
         self._like: Request | None = None
         self._admitted, self._lock = False, threading.Lock()
 
@@ -65,14 +67,15 @@ class ModelWatch:
         if self._session.dry:
             return last
         try:
-            revision = self._backend.revision()
+            revision = self._session.revision_of(self._backend)
         except Unavailable as problem:
             self.problem = problem
             if isinstance(problem, NoSuchModel) and last:
                 self._set_aside(problem)
             return last
         if last not in (None, revision):
-            self._tell("it has other weights than last time, so its calls are made afresh.")
+            afresh = "so its calls are made afresh."
+            self._session.notice(f"{self._name} has other weights than last time, {afresh}")
         self._session.store.remember("revisions", self.endpoint, revision)
         return revision
 
@@ -102,7 +105,7 @@ class ModelWatch:
     def admit(self, reply: Reply) -> None:
         """Before a new reply is stored. Raises InputError if another model gave it."""
         model, fingerprint, advice = reply.served
-        if not (model or fingerprint or self._facts.own_sampling):
+        if not (model or fingerprint or self._old_store_notices):
             return
         with self._lock:
             if self._admitted and model in (None, *self._facts.models) and self._facts.expects(fingerprint):
@@ -111,11 +114,7 @@ class ModelWatch:
             self._compare(reply)
             facts.fingerprint = facts.fingerprint or fingerprint
             facts.varies |= not facts.expects(fingerprint)
-            if advice:
-                self._tell(advice)
-            if facts.own_sampling:
-                kept = bool(self._kept_sampling and self._api and self._api.is_own_server())
-                self._tell(*unrecorded_model_notices(self._backend.key, kept_sampling=kept))
+            self._tell(*filter(None, [advice, *self._old_store_notices]))
             probed = None
             if not self._admitted and self._lacks_answer():
                 with suppress(NoSuchModel):

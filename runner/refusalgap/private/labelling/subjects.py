@@ -69,7 +69,7 @@ class Subject:
         """Raises InputError if the server no longer has the model that gave the stored replies."""
         like = Request((), self.max_tokens, self.generation.temperature, self.generation.top_p)
         with self.caller:
-            self.caller.confirm_model(like)
+            self.caller.watch.confirm(like)
 
     def generate(self, slots: Sequence[Slot], listener: Listener | None = None) -> None:
         """Asks for the replies that the store lacks, in the seeded order, and unloads the model."""
