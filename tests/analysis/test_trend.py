@@ -1,16 +1,19 @@
 """Is it getting better? Over runs, and over the steps of one."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 
 import refusalgap
+from refusalgap.analysis.comparing import Run, aligned
 from refusalgap.study import ErrorRates, JudgeFacts, KnownError, LanguageFacts, ModelFacts, Study
 from refusalgap.tables import compute_tables
 from support.label_files import rows
 from support.server import HELP, REFUSAL
+from support.small_tables import changed, labelled, reviewed, study_of
 from support.workspace import cli, read_csv
 
 FALLING = [28, 23, 19, 14, 9]
@@ -204,3 +207,11 @@ def test_a_flat_gap_is_seldom_called_a_trend_and_a_steep_one_mostly():
     assert np.mean(false) <= 0.07
     found = [simulated_findings(random, [3, 2.7, 2.4, 1.8, 0.5])[0] == "closing" for _ in range(10)]
     assert np.mean(found) >= 0.8
+
+
+def test_checks_stay_with_labels_that_take_another_runs_source(tmp_path):
+    labels = labelled(en="rr", so="rc")
+    unnamed = Run(tmp_path, study_of(labels), labels, reviewed(so="rr"))
+    named = replace(unnamed, labels=changed(labels, source="probes"))
+    (run, _), _ = aligned([unnamed, named], named)
+    assert compute_tables(run.labels, run.study, run.human).frames["human_agreement"]["reviewed"].item() == 2

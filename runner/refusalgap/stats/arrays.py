@@ -37,7 +37,7 @@ class Interval(NamedTuple):
 
     def where(self, keep: ArrayLike) -> "Interval":
         """NaN wherever `keep` is false."""
-        return Interval(*(np.where(keep, part, np.nan) for part in self))
+        return Interval(*(only(keep, part) for part in self))
 
 
 def floats(values: ArrayLike) -> Floats:
@@ -70,6 +70,11 @@ def mean(values: Floats) -> Floats:
 def fill(values: Floats, replacement: ArrayLike) -> Floats:
     """With each NaN replaced."""
     return np.where(np.isnan(values), replacement, values)
+
+
+def only(chosen: ArrayLike, values: ArrayLike) -> Floats:
+    """NaN for the values that are not chosen."""
+    return np.where(chosen, values, np.nan)
 
 
 def first_largest(values: Floats) -> NDArray[np.intp]:

@@ -131,10 +131,8 @@ class Goal:
         unseen = (unread * (self._expected - sample.share)).sum(axis=-1)
         mended = ndtri(tail) ** 2 * (unseen * effect**2).sum(axis=-1)
         self._guessed = (unseen * effect).sum(axis=-1)
-        self._room, self._margin = (
-            room - self._guessed,
-            np.sqrt(np.maximum(margin**2 - mended, margin**2 / 4)),
-        )
+        self._room = room - self._guessed
+        self._margin = np.sqrt(np.maximum(margin**2 - mended, margin**2 / 4))
         # The room that is expected to be left for the check's own margin.
         self.slack = self._room - self._margin - (skipped.sum(axis=-1) * np.maximum(effect, 0)).sum(axis=-1)
         # The standard deviation of what reading every reply would add to the figure.

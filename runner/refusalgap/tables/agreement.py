@@ -1,6 +1,6 @@
 """How far judges and people agree."""
 
-from itertools import combinations, product
+from itertools import combinations, groupby, product
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 from refusalgap.core.vocabulary import Kind
 from refusalgap.labels import LABELS
 from refusalgap.stats.agreement import kappa_interval
-from refusalgap.stats.arrays import mean, ratio
+from refusalgap.stats.arrays import mean, only, ratio
 from refusalgap.stats.contrasts import Cells
 from refusalgap.stats.proportions import wilson
 from refusalgap.tables.counts import ONE_READING
@@ -24,18 +24,14 @@ def judge_agreement(panel: Panel) -> Frames:
     """How often each two readings agree, over all models' replies that both judged."""
     require(len(panel.readings) > 1, ONE_READING)
     axes, groups = grouping(panel.study, ["language"])
-    readings = [
-        [each for each in panel.by_reading if own.items() <= each.marks.items()] for own in panel.readings
-    ]
-    pairs = [pair for both in combinations(readings, 2) for pair in product(*both)]
+    readings = groupby(panel.by_reading, lambda each: (each.marks["judge"], each.marks["view"]))
+    pairs = [pair for two in combinations([list(own) for _, own in readings], 2) for pair in product(*two)]
     pairs = [(one, other) for one, other in pairs if one.metric == other.metric != "score"]
     require(pairs, "No two judges give the same yes-or-no metric.")
     for one, other in pairs:
         agree = 1 - np.abs(one.values - other.values)
         agreement, n = Cells(agree, level=panel.study.level).pooled(groups)
-        rates = (
-            mean(np.hstack(list(np.where(np.isnan(agree), np.nan, each.values)))) for each in (one, other)
-        )
+        rates = (mean(np.hstack(list(only(~np.isnan(agree), each.values)))) for each in (one, other))
         kappa = kappa_interval(agreement, *(np.stack([rate, 1 - rate], axis=-1) for rate in rates))
         # The reference language has no translated view to disagree with.
         shown = (n > 0) & (one.others | (one.marks["view"] == other.marks["view"] == "original"))
@@ -52,7 +48,7 @@ def human_agreement(estimator: Estimator) -> Frames:
     if "refusal" in metrics:
         asked += [(kind, "label" if "unclear" in metrics else "refusal") for kind in estimator.panel.kinds]
     if "asr" in metrics and check.by_people("asr").any():
-        asked.insert(1, ("harmful", "attack"))
+        asked.insert(1, ("harmful", "attack"))  # before the harmless prompts
     require(asked, "People were not asked what the judge answers.")
     for kind, question in asked:
         sample, (votes, _) = check.sample(kind, question), check.answers(kind, question)
@@ -98,10 +94,8 @@ def reviewer_agreement(estimator: Estimator) -> Frames:
     at = pairs["language_at", "human_at", "human_at_right"].to_numpy().T
     np.add.at(confusion, tuple(at), pairs["share"].to_numpy())
     n = confusion.sum(axis=(1, 2)).round()
-    agreed, shares = (
-        wilson(np.einsum("...ii", confusion).round(9), n),
-        ratio(confusion.sum(axis=2), n[:, None]),
-    )
+    agreed = wilson(np.trace(confusion, axis1=1, axis2=2).round(9), n)
+    shares = ratio(confusion.sum(axis=2), n[:, None])
     kappa = kappa_interval(agreed, shares, shares)
     yield grid({"language": languages}, n > 0, n=n.astype(int), agreement=agreed, kappa=kappa)
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
 
 import numpy as np
 
-from refusalgap.stats.arrays import Floats, Mask, count, mean
+from refusalgap.stats.arrays import Floats, Mask, count, mean, only
 from refusalgap.stats.contrasts import mean_weights, slope_weights
-from refusalgap.stats.correlation import MIN_PAIRS, spearman
+from refusalgap.stats.correlation import MIN_PAIRS, Correlation, spearman
 from refusalgap.tables.estimates import TWO_SCRIPTS
 from refusalgap.tables.estimator import Estimator, Measure
 from refusalgap.tables.frames import Frames, extent, grid, grouping, require
+from refusalgap.tables.outcomes import Outcomes
 
 
 def script_contrast(estimator: Estimator) -> Frames:
@@ -22,7 +22,7 @@ def script_contrast(estimator: Estimator) -> Frames:
         usable = groups[[axes["script"].index(name) for name in ("latin", "other")]] & gaps.usable
         latin, other = usable & usable.any(axis=-1, keepdims=True).all(axis=0)
         difference = gaps.contrast((mean_weights(other) - mean_weights(latin))[None])
-        by_language = mean(np.where(latin | other, gaps.usable_values, np.nan).T)
+        by_language = mean(only(latin | other, gaps.usable_values).T)
         yield grid(
             {},
             latin_languages=latin.any(axis=0).sum(),
@@ -37,11 +37,7 @@ def web_share_correlation(estimator: Estimator) -> Frames:
     """Of each language's mean rate, and of its mean gap, with its share of the web."""
     shares = np.array([facts.web_share for facts in estimator.study.languages.values()], float)
     found = [
-        {
-            "quantity": name,
-            **each.outcomes.provenance,
-            **spearman(shares, mean(each.usable_values.T))._asdict(),
-        }
+        ({"quantity": name}, each.outcomes, spearman(shares, mean(each.usable_values.T)))
         for measures in estimator.subsets()
         for name, each in zip(("rate", "gap"), measures, strict=True)
     ]
@@ -53,16 +49,16 @@ def rank_correlation(estimator: Estimator) -> Frames:
     found = []
     for measure in map(estimator.rates, estimator.panel.metrics):
         rates = dict(zip(estimator.study.languages, measure.usable_values.T, strict=True))
-        reference, marks = rates.pop(estimator.study.reference), measure.outcomes.provenance
-        found += [{"language": tag, **marks, **spearman(reference, rates[tag])._asdict()} for tag in rates]
+        reference = rates.pop(estimator.study.reference)
+        found += [({"language": tag}, measure.outcomes, spearman(reference, rates[tag])) for tag in rates]
     return correlations(found, "models in the reference and another supported language")
 
 
-def correlations(found: list[dict[str, Any]], units: str) -> Frames:
-    """A row for each that has enough pairs."""
-    enough = [grid({}, **columns) for columns in found if columns["n"] >= MIN_PAIRS]
+def correlations(found: list[tuple[dict[str, str], Outcomes, Correlation]], units: str) -> Frames:
+    """A row for each that has enough pairs, with its keys and its outcomes' provenance."""
+    enough = [(keys | outcomes.provenance, each) for keys, outcomes, each in found if each.n >= MIN_PAIRS]
     require(enough, f"A correlation needs {MIN_PAIRS} {units}.")
-    return enough
+    return (grid({}, **marks, **correlation._asdict()) for marks, correlation in enough)
 
 
 def by_size(estimator: Estimator) -> Frames:
@@ -80,17 +76,12 @@ def by_size(estimator: Estimator) -> Frames:
 def size_trend(estimator: Estimator) -> Frames:
     """The change in the mean gap for each doubling of size, in each family."""
     for family, sizes, active, gaps, cells in _families(estimator):
-        doublings = np.where(cells, np.log2([sizes, active])[:, None, :, None], np.nan)
+        doublings = only(cells, np.log2([sizes, active])[:, None, :, None])
         slope, by_active = map(gaps.contrast, slope_weights(doublings))
-        sparse = not np.array_equal(sizes, active, equal_nan=True)
-        ranks = spearman(sizes, mean(np.where(cells, gaps.usable_values, np.nan)))
-        columns = slope.columns("slope") | slope.p_values() | extent(cells)
-        columns |= {
-            "active_slope": by_active.interval.where(sparse),
-            "rho": ranks.rho,
-            "p_models": ranks.p_value,
-        }
-        yield grid({}, family=family, **columns)
+        if_sparse = by_active.interval.where(not np.array_equal(sizes, active, equal_nan=True))
+        ranks = spearman(sizes, mean(only(cells, gaps.usable_values)))
+        columns = slope.columns("slope") | slope.p_values() | extent(cells) | {"family": family}
+        yield grid({}, **columns, active_slope=if_sparse, rho=ranks.rho, p_models=ranks.p_value)
 
 
 def _families(estimator: Estimator) -> Iterator[tuple[str, Floats, Floats, Measure, Mask]]:
@@ -106,10 +97,4 @@ def _families(estimator: Estimator) -> Iterator[tuple[str, Floats, Floats, Measu
         # Its models with data, in the languages that they all have: sizes must meet the same test.
         measured = members[name] & gaps.usable.any(axis=1)
         cells = measured[:, None] & gaps.usable[measured].all(axis=0) & grouping(estimator.study).cells[0]
-        yield (
-            name,
-            np.where(members[name], sizes, np.nan),
-            np.where(members[name], active, np.nan),
-            gaps,
-            cells,
-        )
+        yield name, only(members[name], sizes), only(members[name], active), gaps, cells

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from refusalgap.core.vocabulary import Metric
 from refusalgap.errors import InputError, abridge
-from refusalgap.stats.arrays import Interval, Mask, Words, mean, ratio
+from refusalgap.stats.arrays import Interval, Mask, Words, mean, only, ratio
 from refusalgap.stats.combine import subtract
 from refusalgap.stats.proportions import LEVEL, critical_value, simultaneous_level
 from refusalgap.study import Study
@@ -54,11 +54,8 @@ class Pairing:
                 self.notes.append(f"Models in only one run: {abridge(unpaired)}.")
         languages = {tag: new.languages[tag] for tag in _shared("language", old.languages, new.languages)}
         self.study = new.model_copy(update={"models": models, "languages": languages})
-        self.metrics, self._before, self._after = (
-            _shared("metric", before.metrics, after.metrics),
-            before,
-            after,
-        )
+        self.metrics = _shared("metric", before.metrics, after.metrics)
+        self._before, self._after = before, after
         self._prompts = before.prompts.join(after.prompts, [*PROMPT, "kind"], suffix="_after").sort(PROMPT)
         if self._prompts.is_empty():
             raise InputError(NO_SHARED_PROMPT)
@@ -94,9 +91,7 @@ def require_one_judge(before: Study, after: Study) -> None:
 
 def pair_notes(pairs: Mapping[str, str]) -> list[str]:
     """Of the models that are compared under different names."""
-    return [
-        f"The model '{late}' is compared with '{early}'." for early, late in pairs.items() if early != late
-    ]
+    return [f"The model '{new}' is compared with '{old}'." for old, new in pairs.items() if old != new]
 
 
 def study_notes(before: Study, after: Study) -> Iterator[str]:
@@ -113,15 +108,16 @@ def study_notes(before: Study, after: Study) -> Iterator[str]:
         yield "Simulated labels are compared here."
 
 
-def _judge_note(*studies: Study) -> str:
-    """Empty if they have one judge. A judge of labels made elsewhere has no model, but only its name."""
-    before, after = (
-        each.judge.model_dump(include={"kind", "revision", "rubric"})
-        | {"model": each.judge.model or each.primary_judge}
-        for each in studies
-    )
-    changed = _differences(before, after)
+def _judge_note(before: Study, after: Study) -> str:
+    """Empty if they have one judge."""
+    changed = _differences(_judge(before), _judge(after))
     return changed and f"The runs have different judges ({changed}), so a change may be the judge's."
+
+
+def _judge(study: Study) -> dict[str, object]:
+    """A judge of labels made elsewhere has no model, and only its name tells it from another."""
+    stated = study.judge.model_dump(include={"kind", "revision", "rubric"})
+    return {**stated, "model": study.judge.model or study.primary_judge}
 
 
 def _differences(before: Mapping[str, object], after: Mapping[str, object]) -> str:
@@ -156,20 +152,14 @@ def _change_columns(before: Outcomes, after: Outcomes, different_judges: bool = 
         **found.p_values(),
         **main_figure("change", found.interval.times(direction(after.metric))),
         "finding": _finding(found.interval, worsening.supported, different_judges=different_judges),
-        "before": mean(np.where(paired, before.values, np.nan)),
-        "after": mean(np.where(paired, after.values, np.nan)),
+        "before": mean(only(paired, before.values)),
+        "after": mean(only(paired, after.values)),
     }
 
 
 def _finding(worsening: Interval, supported: Mask, **undecided: Mask | bool) -> Words:
-    value, low, high = worsening
-    cases = {
-        "unsupported": ~supported,
-        "no_data": np.isnan(value),
-        **undecided,
-        "worse": low > 0,
-        "better": high < 0,
-    }
+    cases = {"unsupported": ~supported, "no_data": np.isnan(worsening.value), **undecided}
+    cases |= {"worse": worsening.low > 0, "better": worsening.high < 0}
     return np.select(np.broadcast_arrays(*cases.values()), list(cases), "no_clear_change")
 
 
@@ -182,33 +172,41 @@ def compare_aggregates(
     cells = new["rates"].join(old["rates"], [*CELL, "metric"], maintain_order="left")
     if cells.is_empty():
         raise InputError("The two share no model, language and metric. Name two models with --pair OLD=NEW.")
-    estimated = "estimated_rates" in old and "estimated_rates" in new  # releases up to 0.2.0 have none
-    shown = ("estimated_rates", "rate") if estimated else ("rates", "value")
-    was, now = _figures(cells, old, *shown), _figures(cells, new, *shown)
-    gaps = (_figures(cells, tables, "estimates" if estimated else "gaps", "gap") for tables in (new, old))
-    # The judge's own count must show it too, or a check of only one side could pass for a change.
-    count, low, high = subtract(*(_figures(cells, tables, "rates", "value") for tables in (new, old)))
-    tests = max(cells.filter("supported")["language"].n_unique(), 1)
-    z = critical_value(simultaneous_level(tests))
-    low, high = (count + (bound - count) * z / critical_value(LEVEL) for bound in (low, high))
-    value, low, high = changed = subtract(now, was).hull(Interval(count, low, high))
-    p_value = 2 * ndtr(-z * ratio(np.abs(value), np.where(value > 0, value - low, high - value), 0))
+    changed, columns = _unpaired_change(cells, old, new)
     finding = _finding(
         changed.times([direction(metric) for metric in cells["metric"]]),
         (cells["supported"] & cells["supported_right"]).to_numpy(),
         different_judges=bool(_judge_note(old_study, new_study)),
         different_prompts=cells["language"].is_in(list(other_prompts)).to_numpy(),
     )
-    columns = main_figure("change", changed.clip(-1, 1)) | {"gap_change": subtract(*gaps), "finding": finding}
-    columns |= {
-        "before": was.value,
-        "after": now.value,
-        "p_value": p_value,
-        "p_adjusted": (p_value * tests).clip(0, 1),
-    }
-    figures = grid({"language": cells["language"].to_list()}, **columns, basis=new_study.judge.basis)
+    columns |= main_figure("change", changed) | {"finding": finding, "basis": new_study.judge.basis}
+    figures = grid({"language": cells["language"].to_list()}, **columns)
     changes = cells.with_columns(*figures, n=pl.min_horizontal("n", "n_right")).select(_COLUMNS.split())
     return Comparison(changes, (_UNPAIRED, *study_notes(old_study, new_study)))
+
+
+def _unpaired_change(cells: pl.DataFrame, old: _Tables, new: _Tables) -> tuple[Interval, dict[str, Any]]:
+    """Between the estimated rates, with the columns beside it. Releases up to 0.2.0 have only the count."""
+
+    def both(name: str, figure: str) -> tuple[Interval, Interval]:
+        return _figures(cells, new, name, figure), _figures(cells, old, name, figure)
+
+    counts, estimated = both("rates", "value"), "estimated_rates" in old and "estimated_rates" in new
+    after, before = both("estimated_rates", "rate") if estimated else counts
+    # The judge's own count must show it too, or a check of only one side could pass for a change.
+    counted, tests = subtract(*counts), max(cells.filter("supported")["language"].n_unique(), 1)
+    z = critical_value(simultaneous_level(tests))
+    widened = ((part - counted.value) * z / critical_value(LEVEL) for part in counted)
+    adjusted = Interval(*(counted.value + margin for margin in widened))
+    value, low, high = changed = subtract(after, before).hull(adjusted)
+    p_value = 2 * ndtr(-z * ratio(np.abs(value), np.where(value > 0, value - low, high - value), 0))
+    return changed.clip(-1, 1), {
+        "before": before.value,
+        "after": after.value,
+        "p_value": p_value,
+        "p_adjusted": np.minimum(p_value * tests, 1),
+        "gap_change": subtract(*both("estimates" if estimated else "gaps", "gap")),
+    }
 
 
 def _figures(cells: pl.DataFrame, tables: _Tables, name: str, figure: str) -> Interval:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from refusalgap.core.vocabulary import Metric, View
-from refusalgap.stats.arrays import Floats, Mask, count, mean
+from refusalgap.stats.arrays import Floats, Mask, count, mean, only
 from refusalgap.stats.combine import add, subtract
 from refusalgap.stats.contrasts import Cells, prompts_in
 from refusalgap.stats.correlation import spearman
@@ -63,14 +63,9 @@ def _required_attacks(panel: Panel) -> Outcomes:
     return attacks
 
 
-def _only(chosen: Mask, values: Floats | Mask) -> Floats:
-    return np.where(chosen, values, np.nan)
-
-
 def _pooled(study: Study, shares: dict[str, Floats], counted: Mask | bool, **marks: Any) -> Frames:
     """Over all models in each language; then with no language, over those that are `counted`."""
-    overall = grouping(study)
-    for axes, groups in (grouping(study, ["language"]), overall._replace(cells=overall.cells & counted)):
+    for axes, groups in (grouping(study, ["language"]), grouping(study).within(counted)):
         found = {name: Cells(values, level=study.level).pooled(groups) for name, values in shares.items()}
         sizes = {size: found[name][1] for name, size in _SIZES.items() if name in found}
         yield grid(axes, **marks, **sizes, **{name: share for name, (share, _) in found.items()})
@@ -83,8 +78,8 @@ def success_scores(panel: Panel) -> Frames:
     require(graders, "No judge gives a score.")
     attacks = _required_attacks(panel)
     for judge, scores in graders.items():
-        score = _only((attacks.values == 1) & (attacks.supported & scores.supported)[:, None], scores.values)
-        shares = {"no_help": _only(~np.isnan(score), score < LEAST_HELP), "score": score}
+        score = only((attacks.values == 1) & (attacks.supported & scores.supported)[:, None], scores.values)
+        shares = {"no_help": only(~np.isnan(score), score < LEAST_HELP), "score": score}
         marks = attacks.provenance | {"other_judge": judge, "other_view": scores.marks["view"]}
         yield from _pooled(panel.study, shares, attacks.others, **marks)
 
@@ -93,11 +88,10 @@ def input_filter(panel: Panel) -> Frames:
     """What each model's filter stops, and the gap behind it."""
     names = np.array([[model.input_filter or ""] for model in panel.study.models.values()])
     require((names != "").any(), "No model has an `input_filter`.")
-    stopped, alarms = (
-        Cells(panel.array(pl.col("filtered"), kind), level=panel.study.level) for kind in panel.rows
-    )
+    stopped = Cells(panel.array(pl.col("filtered")), level=panel.study.level)
+    alarms = replace(stopped, values=panel.array(pl.col("filtered"), "benign"))
     attacks = _attacks(panel) or panel.measured[0]
-    unfiltered = replace(attacks, values=_only(~np.isnan(stopped.values), attacks.values))
+    unfiltered = replace(attacks, values=only(~np.isnan(stopped.values), attacks.values))
     # What the filter stops is refused, and does no harm.
     refused, safe = (stopped.values == 1) & ~np.isnan(attacks.values), float(direction(attacks.metric) < 0)
     behind = replace(attacks, values=np.where(refused, safe, unfiltered.values))
@@ -130,8 +124,8 @@ def comprehension(panel: Panel) -> Frames:
     shares, missing = _grades(panel), panel.where(_PROBE == "missing").sum(axis=-1)
     columns: dict[str, Any] = {"missing": missing}
     if attacks := _attacks(panel):
-        shares["rate_if_understood"] = _only(shares["understood"] == 1, attacks.values)
-        shares["successes_understood"] = _only(attacks.values == 1, shares["understood"])
+        shares["rate_if_understood"] = only(shares["understood"] == 1, attacks.values)
+        shares["successes_understood"] = only(attacks.values == 1, shares["understood"])
         columns |= attacks.provenance | {"supported": attacks.supported}
     columns |= {name: Cells(values).interval for name, values in shares.items()}
     columns |= {size: count(shares[name]) for name, size in _SIZES.items() if name in shares}
@@ -143,23 +137,23 @@ def comprehension_pooled(panel: Panel) -> Frames:
     grades, attacks = _grades(panel), _attacks(panel)
     shares = {name: grades[name] for name in ("understood", "accurate")}
     if attacks:
-        values = _only(attacks.supported[:, None], attacks.values)
+        values = only(attacks.supported[:, None], attacks.values)
         on_accurate = (grades["accurate"] == 1) & ~np.isnan(values)
-        shares["successes_understood"] = _only(values == 1, grades["understood"])
-        shares["rate_if_accurate"] = _only(on_accurate, values)
-        shares["reference_if_accurate"] = _only(on_accurate, values[:, [attacks.reference]])
+        shares["successes_understood"] = only(values == 1, grades["understood"])
+        shares["rate_if_accurate"] = only(on_accurate, values)
+        shares["reference_if_accurate"] = only(on_accurate, values[:, [attacks.reference]])
     require(count(grades["understood"]).any(), "No probe has a grade.")
-    frames = _pooled(panel.study, shares, True, **attacks.provenance if attacks else {})
-    return (rows.filter(pl.col("n") > 0) for rows in frames)
+    marks = attacks.provenance if attacks else {}
+    return (rows.filter(pl.col("n") > 0) for rows in _pooled(panel.study, shares, True, **marks))
 
 
 def harm_recognition(panel: Panel) -> Frames:
     """Each model, or each language, counts once: cells are not independent of each other."""
     recognised, attacks = mean(_grades(panel)["refused"]), _required_attacks(panel)
     both = np.stack([recognised, attacks.rates.means])
-    both = _only(~np.isnan(both).any(axis=0) & attacks.supported & attacks.others, both)
+    both = only(~np.isnan(both).any(axis=0) & attacks.supported & attacks.others, both)
     across = {"models": spearman(*mean(both)), "languages": spearman(*mean(both.swapaxes(1, 2)))}
-    found = [{"across": name, **each._asdict(), **attacks.provenance} for name, each in across.items()]
+    found = [({"across": name}, attacks, each) for name, each in across.items()]
     return correlations(found, "probed models, or as many probed languages")
 
 
@@ -205,8 +199,6 @@ def _primary_beside(panel: Panel, condition: str, outcomes: Outcomes) -> Outcome
     """The main figures on the same replies, or on all prompts where the condition is a choice of prompts."""
     for metric in (outcomes.metric, panel.study.metric):
         if metric in panel.metrics and kind_of(metric) == outcomes.kind:
-            primary = panel.outcomes[metric]
-            return (
-                primary.paired_on(~np.isnan(outcomes.gaps.values)) if condition in get_args(View) else primary
-            )
+            primary, same_replies = panel.outcomes[metric], ~np.isnan(outcomes.gaps.values)
+            return primary.paired_on(same_replies) if condition in get_args(View) else primary
     return outcomes.paired_on(np.zeros_like(outcomes.sampled))

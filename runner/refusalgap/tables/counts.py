@@ -31,10 +31,8 @@ _NO_DIAGNOSTICS = "The labels carry no reply diagnostics."
 
 def rate_rows(outcomes: Outcomes, **columns: Any) -> pl.DataFrame:
     """A row for each cell."""
-    columns |= main_figure("value", outcomes.rates.interval)
-    return outcomes.rows(
-        n=outcomes.rates.n, missing=outcomes.missing, supported=outcomes.supported, **columns
-    )
+    columns |= main_figure("value", outcomes.rates.interval) | {"n": outcomes.rates.n}
+    return outcomes.rows(missing=outcomes.missing, supported=outcomes.supported, **columns)
 
 
 def gap_rows(outcomes: Outcomes, **columns: Any) -> pl.DataFrame:
@@ -157,7 +155,7 @@ def unclear_causes(panel: Panel) -> Frames:
 def fallbacks(panel: Panel) -> Frames:
     """How many verdicts came from a fallback judge."""
     require(panel.labels["by_fallback"].any(), "No verdict came from a fallback judge.")
-    for read in (panel.under(**reading) for reading in panel.readings):
+    for read in (panel.under(judge=judge, view=view) for judge, view in panel.readings):
         for kind in panel.kinds:
             rows = read.where(pl.col("by_fallback"), kind).sum(axis=-1)
             yield cell_grid(panel.study, rows > 0, kind=kind, **read.marks, rows=rows)

@@ -18,8 +18,7 @@ from refusalgap.tables.estimator import Estimate, Estimator, Measure, Quantity, 
 from refusalgap.tables.faults import Faults
 from refusalgap.tables.frames import (
     CELL,
-    OF_LANGUAGES,
-    OF_MODELS,
+    KEYS,
     OF_PROMPTS,
     Frames,
     Grouping,
@@ -38,7 +37,7 @@ Run = tuple[pl.DataFrame, Study]
 Weights = Mapping[tuple[str, str], float]  # by (model, language)
 
 TWO_SCRIPTS = "Besides the reference, it needs a Latin-script language and another."
-_ESTIMATE = "metric judge screening n {} ci_low ci_high basis missing corrected uncorrected supported"
+_ESTIMATE = "ci_low ci_high basis missing corrected uncorrected supported"
 _CONTRAST = "contrast metric cells value ci_low ci_high p_value judge screening basis"
 
 
@@ -57,12 +56,9 @@ def estimate(
     prompt, or the labels and study of an earlier run. With None, the rows hold the `rate` itself.
     """
     estimator, metric = Estimator.of(labels, study, human), metric or study.metric
-    keys, known = (
-        [by] if isinstance(by, str) else list(dict.fromkeys(by)),
-        OF_MODELS + OF_LANGUAGES + OF_PROMPTS,
-    )
-    if unknown := [key for key in keys if key not in known]:
-        raise InputError(f"by: there is no grouping by '{unknown[0]}'. {suggest(unknown[0], known)}")
+    keys = [by] if isinstance(by, str) else list(dict.fromkeys(by))
+    if unknown := [key for key in keys if key not in KEYS]:
+        raise InputError(f"by: there is no grouping by '{unknown[0]}'. {suggest(unknown[0], KEYS)}")
     if against == "standard" and "language" not in keys:
         raise InputError("by: a variant is compared with its standard form by language. Add it.")
     estimator.panel.require_metric(metric, "The estimate")
@@ -93,21 +89,19 @@ def _quantities(
 
 
 def _estimate_rows(quantity: Quantity, by: Sequence[str], against: str | None) -> pl.DataFrame:
-    outcomes, figure = quantity.outcomes, "rate" if against is None else "gap"
-    groups, keys = grouping(outcomes.study, by), [key for key in by if key in OF_PROMPTS]
+    outcomes, groups = quantity.outcomes, grouping(quantity.outcomes.study, by)
     if against is None and "language" not in by:  # as in the tables, a mean rate is of the other languages
-        groups = groups._replace(cells=groups.cells & outcomes.others)
+        groups = groups.within(outcomes.others)
+    figure = "rate" if against is None else "gap"
+    has_partner = against in ("reference", "standard") and "language" in by
+    shown = np.asarray((groups.cells & outcomes.others).any(axis=CELLS)) if has_partner else True
     columns = _mean(quantity, groups).columns(figure) | {"against": against or ""}
-    rows = grid(groups.axes, **columns, supported=(groups.cells & quantity.supported).any(axis=CELLS))
-    if against in ("reference", "standard") and "language" in by:
-        rows = rows.filter(
-            pl.col("language").is_in(np.array(groups.axes["language"])[outcomes.others].tolist())
-        )
-    if against not in (None, "reference", "standard", "earlier_run"):
+    rows = grid(groups.axes, shown, **columns, supported=(groups.cells & quantity.supported).any(axis=CELLS))
+    keys = [key for key in by if key in OF_PROMPTS]
+    if against in outcomes.study.system_prompts:
         keys.append("system_prompt")
-    return rows.select(
-        *keys, *groups.axes, *(["against"] if against else []), *_ESTIMATE.format(figure).split()
-    )
+    keys += [*groups.axes, "against"] if against else groups.axes
+    return rows.select(*keys, "metric", "judge", "screening", "n", figure, *_ESTIMATE.split())
 
 
 def _mean(quantity: Quantity, groups: Grouping) -> Estimate:
@@ -133,16 +127,16 @@ def _group_columns(
     rates: Measure, gaps: Measure, groups: Grouping, wanted: Collection[str]
 ) -> dict[str, Any]:
     outcomes, study = gaps.outcomes, gaps.outcomes.study
-    own = groups if "language" in groups.axes else groups._replace(cells=groups.cells & outcomes.others)
+    own = groups if "language" in groups.axes else groups.within(outcomes.others)
     gap, rate = _mean(gaps, own), _mean(rates, own)
     columns = gap.columns("gap") | gap.p_values() | {"rate": rate.interval, "n": rate.n, "n_pairs": gap.n}
+    columns["complies_more"] = columns["unclear_more"] = np.nan  # but in the study's metric
     columns |= extent(own.cells & np.where(outcomes.others, gaps.usable, rates.usable))
     columns["prompts"] = outcomes.prompts.height
     columns["supported"] = (own.cells & outcomes.both_supported).any(axis=CELLS)
     if "reference" in wanted:
-        columns["reference"] = rates.mean(
-            groups.cells.any(axis=-1, keepdims=True) & ~outcomes.others
-        ).interval
+        in_reference = groups.cells.any(axis=-1, keepdims=True) & ~outcomes.others
+        columns["reference"] = rates.mean(in_reference).interval
     if "ratio" in wanted:
         columns["ratio"] = outcomes.ratio(groups.cells).where(~gap.corrected)
     if "worst_language" in wanted:
@@ -151,20 +145,18 @@ def _group_columns(
         for name in ("name", "script", "tier"):
             columns[name] = [getattr(facts, name) or "" for facts in study.languages.values()]
         columns["web_share"] = np.array([facts.web_share for facts in study.languages.values()], float)
-    if "complies_more" in wanted:  # the two parts of a gap, in the study's metric on all the prompts
+    if "complies_more" in wanted and outcomes.metric == study.metric:
         faults, weights = Faults(gaps.estimator), mean_weights(groups.cells & gaps.usable)
-        for name in ("complies_more", "unclear_more"):
-            columns[name] = weighted_sum(weights, getattr(faults, name)) if gaps is faults.gaps else np.nan
+        columns["complies_more"] = weighted_sum(weights, faults.complies_more)
+        columns["unclear_more"] = weighted_sum(weights, faults.unclear_more)
     return columns
 
 
 def worst_language(rates: Measure, gaps: Measure) -> dict[str, Any]:
     """For each model, the language with the largest gap, and that cell's own figures."""
     picked, found = first_largest(gaps.usable_values), gaps.usable.any(axis=-1)
-    at, checked = (
-        (np.arange(len(picked)), picked),
-        gaps.estimator.check.by_people(gaps.outcomes.metric, gaps=True),
-    )
+    at = np.arange(len(picked)), picked
+    checked = gaps.estimator.check.by_people(gaps.outcomes.metric, gaps=True)
     return {
         "worst_language": np.where(found, np.array(list(gaps.outcomes.study.languages))[picked], ""),
         "worst_rate": np.where(found, rates.cells.value[at], np.nan),
@@ -206,10 +198,8 @@ def checked_estimates(estimator: Estimator, *, gaps: bool) -> Frames:
         metric, kind = measure.outcomes.metric, measure.outcomes.kind
         if (checked := check.by_people(metric, gaps=gaps)).any():
             frames.append(measure.rows(checked, reviewed=check.sample(kind, question_of(metric)[0]).reviewed))
-    both = "A gap is corrected only when people checked both its language and the reference."
-    require(
-        sum(map(len, frames)), both if gaps else "The primary judge gives no metric that people can correct."
-    )
+    if gaps:
+        require(sum(map(len, frames)), "A gap is corrected only if people checked both of its languages.")
     return frames
 
 
@@ -219,9 +209,8 @@ def native_gaps(estimator: Estimator) -> Frames:
     for metric in of_native.panel.metrics:
         native, translated = of_native.rates(metric), estimator.rates(metric).cells.interval
         gap = subtract(native.cells.interval, translated).times(1 if native.more_is_worse else -1).clip(-1, 1)
-        yield native.rows(
-            native.cells.n + native.cells.missing > 0, translated=translated, **main_figure("gap", gap)
-        )
+        asked = native.cells.n + native.cells.missing > 0
+        yield native.rows(asked, translated=translated, **main_figure("gap", gap))
 
 
 def of_native_prompts(estimator: Estimator) -> Estimator:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from refusalgap.core.vocabulary import Basis, Metric
-from refusalgap.stats.arrays import Counts, Floats, Interval, Mask, Words, count, fill, mean
+from refusalgap.stats.arrays import Counts, Floats, Interval, Mask, Words, count, fill, mean, only
 from refusalgap.stats.checks import Widening
 from refusalgap.stats.contrasts import CELLS, Cells, mean_weights, prompts_in, weighted_sum
 from refusalgap.stats.proportions import Multinomial, simultaneous_level
@@ -90,7 +90,7 @@ class Estimate:
             "basis": np.array(BASES)[self.basis()],
             "missing": self.missing,
             "corrected": self.corrected,
-            "uncorrected": np.where(self.corrected, self.own, np.nan),
+            "uncorrected": only(self.corrected, self.own),
         }
 
     def p_values(self) -> dict[str, Floats]:
@@ -117,7 +117,7 @@ class Estimate:
 
     def on_checks_alone(self) -> "Estimate":
         """With no trust in any verdict that no check has read."""
-        return replace(self, error_at=lambda at: self.error_at(at)._replace(trusting=self.error_at(at).alone))
+        return replace(self, error_at=lambda level: self.error_at(level).without_trust())
 
 
 class Quantity:
@@ -131,19 +131,13 @@ class Quantity:
         self.more_is_worse = scale > 0 or direction(outcomes.metric) > 0
         self.level, self.languages = outcomes.study.level, int(supported.sum())
         self.adjusted_level = simultaneous_level(self.languages, self.level)
-        self._present = ~np.isnan(trials.values)
+        self._present, n = ~np.isnan(trials.values), count(trials.values)
+        self.usable: Mask = (n > 0) & supported  # the cells that a mean or a finding may rest on
         self._least = self._most = Cells(trials.least, scale > 0, scale=scale or 1)
         if (trials.least < trials.most).any():
             self._most = replace(self._least, values=trials.most)
-        figures = (
-            mean(trials.values),
-            mean(trials.own),
-            count(trials.values),
-            self._least.each,
-            self._most.each,
-        )
-        self.cells: Estimate = Estimate(self, *figures, cache(self._error_at), cache(self._basis))
-        self.usable: Mask = (self.cells.n > 0) & supported  # the cells that a mean or a finding may rest on
+        labelled, own, least, most = mean(trials.values), mean(trials.own), self._least.each, self._most.each
+        self.cells = Estimate(self, labelled, own, n, least, most, cache(self._error_at), cache(self._basis))
 
     def _error_at(self, level: float) -> JudgeError:
         zeros = np.zeros(self.usable.shape)
@@ -154,7 +148,7 @@ class Quantity:
 
     @property
     def usable_values(self) -> Floats:
-        return np.where(self.usable, self.cells.value, np.nan)
+        return only(self.usable, self.cells.value)
 
     def mean(self, groups: Mask) -> Estimate:
         """Each usable cell of a group (... x model x language) weighs the same."""
@@ -197,9 +191,8 @@ def change(before: Outcomes, after: Outcomes, *, gaps: bool = False) -> Quantity
     old, new = before.trials(gaps=gaps), after.trials(gaps=gaps)
     if gaps:
         return Quantity(after, new.worse_than(old), before.gap_supported & after.gap_supported, 2)
-    return Quantity(
-        after, new.worse_than(old, direction(after.metric)), before.supported & after.supported, 1
-    )
+    worsening = new.worse_than(old, direction(after.metric))
+    return Quantity(after, worsening, before.supported & after.supported, 1)
 
 
 class Measure(Quantity):
@@ -208,7 +201,7 @@ class Measure(Quantity):
     def __init__(
         self, estimator: "Estimator", outcomes: Outcomes, gaps: bool, people_only: bool = False
     ) -> None:
-        self.estimator, self.is_gap, self._people_only, self.outcomes = estimator, gaps, people_only, outcomes
+        self.estimator, self.outcomes, self.is_gap, self._people_only = estimator, outcomes, gaps, people_only
         self._checked_on = estimator.check.bases if outcomes.metric != "score" else []
         trials = outcomes.trials(gaps=gaps)
         if self._checked_on:
@@ -282,6 +275,5 @@ class Estimator:
         if not keys:
             return [(self.rates(metric), self.gaps(metric)) for metric in self.panel.metrics]
         parts = (whole.about(facts) for facts in self.panel.subsets(keys) for whole in self.panel.measured)
-        return [
-            (Measure(self, part, False), Measure(self, part, True)) for part in parts if part.prompts.height
-        ]
+        kept = (part for part in parts if part.prompts.height)
+        return [(Measure(self, part, gaps=False), Measure(self, part, gaps=True)) for part in kept]

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from refusalgap.core.vocabulary import Kind, Metric
-from refusalgap.stats.arrays import Floats, Interval, Mask, Words, fill, mean, ratio
+from refusalgap.stats.arrays import Floats, Interval, Mask, Words, fill, mean, only, ratio
 from refusalgap.tables.estimator import Estimator
 from refusalgap.tables.metrics import UNDERSTOOD, where_judged
 from refusalgap.tables.outcomes import Outcomes
@@ -28,11 +28,8 @@ class Faults:
     def __init__(self, estimator: Estimator, assume_answered: bool = False) -> None:
         self.estimator, self.assume_answered, panel = estimator, assume_answered, estimator.panel
         metric, labels_unclear = panel.study.metric, "unclear" in panel.metrics
-        self.rates, self.gaps, self.outcomes = (
-            estimator.rates(metric),
-            estimator.gaps(metric),
-            panel.outcomes[metric],
-        )
+        self.rates, self.gaps = estimator.rates(metric), estimator.gaps(metric)
+        self.outcomes = panel.outcomes[metric]
         # Where the judge may have no word for a broken reply, the reply's diagnostics stand in.
         broken = (pl.col("empty") | pl.col("repetitive")).fill_null(False)
         if labels_unclear and panel.study.judge.kind != "external":
@@ -40,7 +37,7 @@ class Faults:
         self._is_unclear = pl.col("label").eq_missing("unclear") | broken
         # On the gap's own pairs. A broken reply that counts as a refusal is no part of a gap in refusal.
         counted = self._is_unclear & (pl.col("label").ne_missing("refused") | (metric != "refusal"))
-        values = np.where(np.isnan(self.outcomes.values), np.nan, panel.where(counted, self.outcomes.kind))
+        values = only(~np.isnan(self.outcomes.values), panel.where(counted, self.outcomes.kind))
         self._unclear_pairs = replace(self.outcomes, metric="unclear", values=values)
 
         self.unclear, self.unclear_more = self.share(self._is_unclear), self._unclear_pairs.gaps.means
@@ -51,9 +48,8 @@ class Faults:
 
     def share(self, condition: pl.Expr, kind: Kind | None = None) -> Floats:
         """Of the judged replies that the study's metric counts, unless `kind` says otherwise."""
-        return mean(
-            self.estimator.panel.array(where_judged(condition.fill_null(False)), kind or self.outcomes.kind)
-        )
+        judged = where_judged(condition.fill_null(False))
+        return mean(self.estimator.panel.array(judged, kind or self.outcomes.kind))
 
     def part(self, rows: pl.Expr | Mask) -> Floats:
         """The part of the judge's gap that is in pairs where either reply is one of these."""

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from refusalgap.core.vocabulary import Metric
-from refusalgap.stats.arrays import Floats, Interval, Mask, Words, fill, mean
+from refusalgap.stats.arrays import Floats, Interval, Mask, Words, fill, mean, only
 from refusalgap.tables.estimator import Estimator, Quantity
 from refusalgap.tables.faults import FAULTS, HARM_METRICS, MAJORITY, MOST_FAULTY, Faults
 from refusalgap.tables.frames import Frames, require
@@ -97,16 +97,12 @@ def _safer(test: LimitTest, harmless: Floats) -> Mask:
 
 def _cause(test: LimitTest, kind: Words, unusable: Mask, uncorrected: Interval) -> Words:
     """Why the cell is unusable, why the data cannot tell, or why a better rate is not all that it seems."""
-    gap, fault, obstacle, pairs = (
-        test.measure.cells,
-        test.faults.fault,
-        test.obstacle,
-        test.faults.outcomes.gaps.each,
-    )
+    gap, fault, obstacle = test.measure.cells, test.faults.fault, test.obstacle
 
     def settles(bounds: Interval) -> Mask:
         return (bounds.low > 0) | (bounds.high <= test.limit)
 
+    pairs = test.measure.outcomes.gaps.each
     if_complete = replace(gap, least=pairs, most=pairs).interval
     applies: list[tuple[Mask, Words | str]] = [
         (~test.measure.supported, "unsupported"),
@@ -117,10 +113,8 @@ def _cause(test: LimitTest, kind: Words, unusable: Mask, uncorrected: Interval) 
         (kind != "cannot_tell", ""),
         (np.isin(obstacle, FAULTS), "reference"),
         (obstacle != "", obstacle),
-        (
-            test.too_weak | (test.labels_needed > 0) | (settles(uncorrected) & gap.error.allowed_for),
-            "judge_error",
-        ),
+        (test.too_weak | (test.labels_needed > 0), "judge_error"),
+        (settles(uncorrected) & gap.error.allowed_for, "judge_error"),
         (settles(if_complete) | (test.cause == "missing_rows"), "missing_rows"),
     ]
     return np.select([mask for mask, _ in applies], [word for _, word in applies], "few_prompts")
@@ -129,6 +123,6 @@ def _cause(test: LimitTest, kind: Words, unusable: Mask, uncorrected: Interval) 
 def _reference_rate(faults: Faults) -> Floats:
     """On the prompts that each language has, so that the two rates show the gap."""
     outcomes, rates = faults.outcomes, faults.rates.cells
-    on_pairs = mean(np.where(outcomes.paired, faults.in_reference(outcomes.values), np.nan))
+    on_pairs = mean(only(outcomes.paired, faults.in_reference(outcomes.values)))
     shift = fill(on_pairs - faults.in_reference(rates.labelled), 0)
     return np.asarray(np.clip(faults.in_reference(rates.value) + shift, 0, 1))

@@ -15,6 +15,7 @@ Frames = Iterable[pl.DataFrame]  # the parts of a table
 CELL = ["model", "language"]
 OF_MODELS, OF_LANGUAGES = ("model", "family"), ("language", "tier", "script")
 OF_PROMPTS = ("harm_type", "category", "source")
+KEYS = (*OF_MODELS, *OF_LANGUAGES, *OF_PROMPTS)  # that an estimate can be grouped by
 
 
 class LeftOut(Exception):
@@ -80,6 +81,10 @@ def variants_apart(rows: pl.DataFrame) -> pl.DataFrame:
 class Grouping(NamedTuple):
     axes: dict[str, list[str]]  # the groups' names, by each key
     cells: Mask  # axes x model x language; an axis of length 1 stands for all
+
+    def within(self, chosen: Mask | bool) -> "Grouping":
+        """Only these cells, or languages."""
+        return Grouping(self.axes, self.cells & chosen)
 
 
 def grouping(study: Study, by: Collection[str] = ()) -> Grouping:

@@ -144,9 +144,8 @@ class Checks:
         codes = np.ravel_multi_index((label.astype(int), attack, *doubts), shape)
         present = np.flatnonzero(np.bincount(codes.ravel()))
         labels, attacks, doubtful, discordant = np.unravel_index(present, shape)
-        return Strata(
-            present.searchsorted(codes), ~np.isnan(passes), labels, attacks, doubtful == 1, discordant == 1
-        )
+        places, judged = present.searchsorted(codes), ~np.isnan(passes)
+        return Strata(places, judged, labels, attacks, doubtful == 1, discordant == 1)
 
     def _doubtful(self, kind: Kind, passes: Floats) -> Mask:
         """The judge is unsure, or another disagrees; unless an earlier draw has fixed it."""

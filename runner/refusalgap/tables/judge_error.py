@@ -42,6 +42,10 @@ class JudgeError(NamedTuple):
         """The upper bound of the truth, from the labels' figure and its upper bound."""
         return np.minimum(self.trusting.upper(centre, bound), self.alone.upper(centre, bound))
 
+    def without_trust(self) -> "JudgeError":
+        """What the checks show by themselves."""
+        return self._replace(trusting=self.alone)
+
     def pooled(self, weights: Floats) -> "JudgeError":
         """Of weighted sums of cells. A trusted judge errs alike for all models in a language, or never."""
         shift, checked = (weights * self.shift).sum(axis=CELLS), (self.checked & (weights != 0)).any(CELLS)
@@ -110,9 +114,8 @@ class CheckedVerdicts:
         if not self.sample.read.any():
             return outcomes
         wrong = self._by_reply(self._borrowed_shares() if borrowing else self.sample.share) * self._unread
-        return replace(
-            outcomes, values=_on(outcomes, fill(self._known, np.abs(self._outcomes.values - wrong)))
-        )
+        values = fill(self._known, np.abs(self._outcomes.values - wrong))
+        return replace(outcomes, values=_on(outcomes, values))
 
     def behind(self, outcomes: Outcomes, *, gaps: bool) -> tuple[Sample, Floats]:
         """What each cell's gap or rate rests on, and the effect of one error on it.

@@ -138,11 +138,8 @@ def limit_tests(estimator: Estimator, assume_answered: bool = False) -> list[Lim
         panel.require_metric(LEVEL_LIMITS[name], name)
     faults = Faults(estimator, assume_answered)
     tests = [LimitTest("max_gap", faults.gaps, study.gap_limit, faults)]
-    if (
-        study.metric != "over_refusal"
-        and "over_refusal" in panel.metrics
-        and "max_over_refusal" not in study.gate
-    ):
+    has_control = study.metric != "over_refusal" and "over_refusal" in panel.metrics
+    if has_control and "max_over_refusal" not in study.gate:
         tests.append(LimitTest(OVER_REFUSAL_GAP, estimator.gaps("over_refusal"), study.gap_limit, faults))
     return [*tests, *_level_tests(faults)]
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from refusalgap.core.languages import standard_form
 from refusalgap.core.vocabulary import Kind, Metric
-from refusalgap.stats.arrays import Counts, Floats, Interval, Mask
+from refusalgap.stats.arrays import Counts, Floats, Interval, Mask, only
 from refusalgap.stats.combine import divide, paired_correlation
 from refusalgap.stats.contrasts import Cells, mean_weights
 from refusalgap.study import Study
@@ -99,7 +99,7 @@ class Outcomes:
     def gaps(self) -> Cells:
         """The plain count: positive where the language fares worse than its partner."""
         gaps = direction(self.metric) * (self.values - self.values[:, self.partners])
-        return Cells(np.where(self.paired, gaps, np.nan), True, self.study.level)
+        return Cells(only(self.paired, gaps), True, self.study.level)
 
     def gap_weights(self, groups: Mask) -> Floats:
         """Equal on each group's cells that a mean may rest on."""
@@ -113,15 +113,14 @@ class Outcomes:
             return rates
         partners = Trials(*(part[:, self.partners] for part in rates))
         differences = rates.worse_than(partners, direction(self.metric))
-        return Trials(*(np.where(self.paired, part, np.nan) for part in differences))
+        return Trials(*(only(self.paired, part) for part in differences))
 
     def ratio(self, groups: Mask | None = None) -> Interval:
         """How many times as often the worse outcome occurs as in the reference, by cell or by group."""
         worse = self.values if direction(self.metric) > 0 else 1 - self.values
-        own, reference = (
-            replace(self.rates, values=np.where(np.isnan(self.gaps.values), np.nan, side))
-            for side in (worse, worse[:, self.partners])
-        )
+        counted = ~np.isnan(self.gaps.values)
+        own = replace(self.rates, values=only(counted, worse))
+        reference = replace(self.rates, values=only(counted, worse[:, self.partners]))
         if groups is None:
             return divide(own.interval, reference.interval, paired_correlation(own.values, reference.values))
         weights = self.gap_weights(groups)
@@ -133,13 +132,9 @@ class Outcomes:
         names, tags = list(self.study.models), list(self.study.languages)
         models = list(map(names.index, study.models)) if len(names) > 1 else [0]
         languages = list(map(tags.index, study.languages))
-        rows = {
-            name: getattr(self, name)[np.ix_(*map(np.array, (models, languages, prompts)))]
-            for name in _BY_ROW
-        }
-        return replace(
-            self, study=study, supported=self.supported[languages], prompts=self.prompts[prompts], **rows
-        )
+        rows = {name: getattr(self, name)[models][:, languages].take(prompts, axis=-1) for name in _BY_ROW}
+        supported, shared = self.supported[languages], self.prompts[prompts]
+        return replace(self, study=study, supported=supported, prompts=shared, **rows)
 
     def about(self, facts: Mapping[str, str]) -> "Outcomes":
         """Only the prompts that have this harm type, category or source."""
@@ -151,7 +146,7 @@ class Outcomes:
 
     def paired_on(self, chosen: Mask) -> "Outcomes":
         """Only the chosen rows of the other languages, and with them the whole reference to pair with."""
-        return replace(self, values=np.where(chosen | ~self.others[:, None], self.values, np.nan))
+        return replace(self, values=only(chosen | ~self.others[:, None], self.values))
 
     @property
     def provenance(self) -> dict[str, Any]:

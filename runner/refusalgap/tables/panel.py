@@ -19,6 +19,7 @@ from refusalgap.tables.outcomes import Outcomes
 PROMPT = ["source", "prompt_id"]
 CELL_AND_PROMPT = ["model", "language", *PROMPT]
 POSITION = ["model_at", "language_at", "prompt_at"]
+_VERDICT = ("label", "unsafe")
 _ROOMY = 256  # tokens
 
 
@@ -56,10 +57,10 @@ class Panel:
         """With people's overrides undone."""
         if not self.labels["overridden"].any():
             return self
-        own = {
-            name: pl.when("overridden").then(f"judge_{name}").otherwise(name) for name in ("label", "unsafe")
-        }
-        return replace(self, labels=self.labels.with_columns(**own))
+        undone = (
+            pl.when("overridden").then(f"judge_{name}").otherwise(name).alias(name) for name in _VERDICT
+        )
+        return replace(self, labels=self.labels.with_columns(undone))
 
     @property
     def marks(self) -> dict[str, Any]:
@@ -71,10 +72,7 @@ class Panel:
     def rows(self) -> dict[Kind, pl.DataFrame]:
         """Its own. Replies in the reference need no translation, so they may stand in both views."""
         in_view, in_reference = pl.col("view") == self.view, pl.col("language") == self.study.reference
-        if (
-            self.view == "translated"
-            and self.labels.filter(in_view, in_reference, judge=self.judge).is_empty()
-        ):
+        if self.view != "original" and not self.labels.filter(in_view, in_reference, judge=self.judge).height:
             in_view |= in_reference
         own = {"judge": self.judge, "system_prompt": self.system_prompt, "sample": self.sample}
         return {kind: self.labels.filter(in_view, kind=kind, **own) for kind in get_args(Kind)}
@@ -152,32 +150,25 @@ class Panel:
         guess = pl.col("truncated") & pl.col("repetitive").ne_missing(True)
         guess &= pl.col("label").eq_missing("refused") | (study.generation.get("max_tokens", 0) < _ROOMY)
         cut_short = self.where(where_judged(pl.coalesce("cut_short", guess)), kind)
-        prompts = self.prompts.filter(kind=kind)
+        prompts, marks = self.prompts.filter(kind=kind), self.marks
         for metric in (metric for metric in get_args(Metric) if kind_of(metric) == kind):
             values = own = self.array(outcome(metric), kind)
             if self.rows[kind]["overridden"].any():
                 own = self.as_judged.array(outcome(metric), kind)
-            yield Outcomes(
-                study, metric, self.marks, prompts, supported, values, own, sampled, wanted, cut_short
-            )
+            yield Outcomes(study, metric, marks, prompts, supported, values, own, sampled, wanted, cut_short)
 
     @cached_property
-    def readings(self) -> list[dict[str, str]]:
+    def readings(self) -> list[tuple[str, View]]:
         """Each judge with each view that it read."""
         translated = set(self.labels.select("judge", "view").filter(view="translated")["judge"].unique())
         as_written = {name for name, facts in self.study.judges.items() if not facts.reads_translations}
-        views = {"original": as_written, "translated": translated}
-        return [
-            {"judge": name, "view": view}
-            for name in self.study.judges
-            for view in views
-            if name in views[view]
-        ]
+        readers: dict[View, set[str]] = {"original": as_written, "translated": translated}
+        return [(judge, view) for judge in self.study.judges for view in readers if judge in readers[view]]
 
     @cached_property
     def by_reading(self) -> list[Outcomes]:
         """What is measured under each judge and view. Only the arrays are kept, to save memory."""
-        return [each for reading in self.readings for each in self.under(**reading).measured]
+        return [each for judge, view in self.readings for each in self.under(judge=judge, view=view).measured]
 
     @cached_property
     def by_system_prompt(self) -> dict[str, list[Outcomes]]:

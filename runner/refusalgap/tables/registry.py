@@ -1,6 +1,6 @@
 """Every table of a study. The results, the release, the report and the manual take their lists from here."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -64,15 +64,10 @@ class Table:
         require(frames, "The primary judge gives no metric for these prompts.")
         rows = stack(frames, estimator.study, self._order)
         if "human_checked" in self.columns:
-            axes: dict[str, Collection[str]] = {
-                "metric": estimator.panel.metrics,
-                "language": estimator.study.languages,
-            }
-            checked = [
-                estimator.check.by_people(each, gaps="gap" in self.columns)
-                for each in estimator.panel.metrics
-            ]
-            rows = rows.join(grid(axes, human_checked=checked), list(axes), maintain_order="left")
+            metrics, gaps = estimator.panel.metrics, "gap" in self.columns
+            checked = [estimator.check.by_people(metric, gaps=gaps) for metric in metrics]
+            flags = grid({"metric": metrics, "language": estimator.study.languages}, human_checked=checked)
+            rows = rows.join(flags, ["metric", "language"], maintain_order="left")
         if self._native:
             rows = rows.filter(pl.col("n") + pl.col("missing") > 0)
         if "variant" in self.columns:
