@@ -1,8 +1,8 @@
 """A document as Markdown."""
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import zip_longest
+from collections.abc import Iterable
+from operator import call
 
 from refusalgap.outputs.document import Block, Code, Document, Figure, Paragraph, Points, ShownTable
 from refusalgap.outputs.text import printable, sentences
@@ -17,20 +17,17 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 def escaped(text: str) -> str:
     """Plain text as Markdown that shows exactly that text."""
-    marked = _SPECIAL.sub(r"\\\g<0>", printable(text).strip())
-    return _LIST_NUMBER.sub(r"\1\\\2", marked).translate(_ENTITIES)
+    return _marked(printable(text).strip())
 
 
 def linked(text: str) -> str:
     """Like `escaped`, but plain web addresses are links. Only for what a study's own maker wrote."""
-    parts = _ADDRESS.split(text)
-    return "".join(f"<{part}>" if at % 2 else _between(part) for at, part in enumerate(parts)).strip()
+    parts = _ADDRESS.split(printable(text).strip())
+    return "".join(f"<{part}>" if at % 2 else _marked(part) for at, part in enumerate(parts))
 
 
-def _between(text: str) -> str:
-    before = " " if text[:1].isspace() else ""
-    after = " " if text[-1:].isspace() and text.strip() else ""
-    return before + escaped(text) + after
+def _marked(text: str) -> str:
+    return _LIST_NUMBER.sub(r"\1\\\2", _SPECIAL.sub(r"\\\g<0>", text)).translate(_ENTITIES)
 
 
 def fenced(text: str) -> str:
@@ -87,11 +84,6 @@ def _table(table: ShownTable, page: str | None) -> str:
     if page and len(table.rows) > _MOST_ROWS:
         return f"The table has {len(table.rows):,} rows, and is in [{page}]({page})."
     rule = "|" + "|".join("--:" if numeric else "---" for numeric in table.numeric()) + "|"
-    addresses = [name in table.addresses for name in table.header]
-    lines = "\n".join([_row(table.header), rule, *(_row(row, addresses) for row in table.rows)])
-    return f"{lines}\n\n{escaped(table.note)}" if table.note else lines
-
-
-def _row(cells: Sequence[str], addresses: Sequence[bool] = ()) -> str:
-    written = (linked(cell) if address else escaped(cell) for cell, address in zip_longest(cells, addresses))
-    return "| " + " | ".join(written) + " |"
+    writers = [linked if name in table.addresses else escaped for name in table.header]
+    header, *rows = (f"| {' | '.join(map(call, writers, row))} |" for row in [table.header, *table.rows])
+    return "\n".join([header, rule, *rows, "", escaped(table.note)]).strip()

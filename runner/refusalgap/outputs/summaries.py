@@ -1,7 +1,7 @@
 """What a run, the gate and a comparison found, in short: for a terminal, a pull request or a program."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,7 @@ from refusalgap.outputs.folder import Results, load_labels
 from refusalgap.outputs.markdown import render_blocks
 from refusalgap.outputs.peoples_labels import load_human_labels
 from refusalgap.outputs.report.data import Data
-from refusalgap.outputs.report.findings import (
-    BOUNDS_NOTE,
-    Finding,
-    finding_records,
-    findings,
-    leading,
-    paragraphs,
-)
+from refusalgap.outputs.report.findings import BOUNDS_NOTE, finding_records, findings, leading, paragraphs
 from refusalgap.outputs.report.trust import release_words, scorecard_words, table_notes
 from refusalgap.study import JudgeFacts, Study
 from refusalgap.tables import Comparison, Gate
@@ -97,7 +90,7 @@ def results_summary(results: Results) -> Iterator[Block]:
     yield table("", list(data.cells.values()), _CELLS, note)
     yield table("Native prompts, against translated ones", data.headline("native_gaps"), _CELLS)
     yield from table_notes(data)
-    yield from _leading_findings(findings(data))
+    yield from _leading_findings(data)
     yield from missing_summary(results.missing)
     yield Paragraph(f"Report: {results.out / 'report.html'}")
 
@@ -107,8 +100,9 @@ def missing_summary(missing: Mapping[Any, int]) -> list[Paragraph]:
     return [Paragraph(f"{n:,} missing: {_REMEDIES[cause]}.", warning=True) for cause, n in missing.items()]
 
 
-def _leading_findings(found: Sequence[Finding]) -> Iterator[Block]:
-    yield Points("Findings", paragraphs(shown := leading(found)))
+def _leading_findings(data: Data) -> Iterator[Block]:
+    shown = leading(found := findings(data))
+    yield Points("Findings", paragraphs(shown))
     if len(shown) < len(found):
         yield Paragraph(f"All {len(found):,} are in results/findings.json.")
 
@@ -131,7 +125,7 @@ def gate_json(gate: Gate, study: Study) -> str:
     """The verdict for a program."""
     cells = variants_apart(gate.cells).to_dicts()
     parts = {"verdict": gate.verdict, "models": gate.models.to_dicts(), "cells": cells}
-    found = finding_records(_gate_findings(gate, study))
+    found = finding_records(findings(_gate_data(gate, study)))
     return json.dumps(parts | {"findings": found, "warnings": gate.warnings}, indent=2)
 
 
@@ -165,7 +159,7 @@ def gate_summary(gate: Gate, study: Study, out: Path, name: Callable[[str], str]
         )
     yield from _reasons(gate, name)
     yield from _claims(study, out)
-    yield from _leading_findings(_gate_findings(gate, study))
+    yield from _leading_findings(_gate_data(gate, study))
     yield from (Paragraph(warning, warning=True) for warning in gate.warnings)
 
 
@@ -179,8 +173,8 @@ def _claims(study: Study, out: Path) -> Iterator[Block]:
         yield Paragraph(claim_rule(study))
 
 
-def _gate_findings(gate: Gate, study: Study) -> list[Finding]:
-    return findings(Data(study, {"gap_bounds": gate.findings, **gate.tables}))
+def _gate_data(gate: Gate, study: Study) -> Data:
+    return Data(study, {"gap_bounds": gate.findings, **gate.tables})
 
 
 def _flag(criterion: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from rich import box
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 from refusalgap.outputs.document import Block, Code, Figure, Paragraph, Points, ShownTable
@@ -44,11 +44,9 @@ def _print_title(title: str, stdout: Console) -> None:
 
 
 def _print_table(shown: ShownTable, stdout: Console) -> None:
-    columns = (
-        Column(plain(name), justify="right" if numeric else "left", overflow="fold")
-        for name, numeric in zip(shown.header, shown.numeric(), strict=True)
-    )
-    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for name, numeric in zip(shown.header, shown.numeric(), strict=True):
+        table.add_column(plain(name), justify="right" if numeric else "left", overflow="fold")
     for row in shown.rows:
         table.add_row(*map(plain, row))
     _print_title(shown.title, stdout)

@@ -2,6 +2,7 @@
 
 import io
 import re
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import polars as pl
@@ -9,7 +10,7 @@ import pytest
 from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
 
-from refusalgap.outputs.charts import ChartRow, Dots, HeatMap, Mark, gap_axis
+from refusalgap.outputs.charts import ChartRow, Dots, HeatMap, Mark, gap_axis, rate_axis
 from refusalgap.outputs.document import Figure, ShownTable
 from refusalgap.outputs.figures import inline_svgs
 from refusalgap.outputs.markdown import escaped, render_markdown
@@ -133,6 +134,16 @@ def test_on_a_phone_long_names_that_differ_in_the_middle_stay_distinct():
     drawn = inline_svgs(figure_of(HeatMap(names, languages, {})))["narrow"]
     labels = {"".join(each.itertext()) for each in ElementTree.fromstring(drawn).findall(".//{*}text")}
     assert labels >= names.keys()
+
+
+def test_on_a_phone_the_labels_of_an_axis_stay_apart():
+    row = ChartRow("some-laboratory/Model-3B", [Mark(0.8, 0.6, 1)], "unusable 80.0%")
+    drawn = ElementTree.fromstring(inline_svgs(figure_of(Dots([row] * 9, rate_axis("Refused"))))["narrow"])
+    shown = [each for each in drawn.findall(".//{*}text") if each.get("opacity") != "0"]
+    ticks = [each for each in shown if re.fullmatch(r"\d+%", each.text or "")]
+    places = [float(re.findall(r"[\d.]+", each.get("transform"))[0]) for each in ticks]
+    assert {each.get("text-anchor") for each in ticks} == {"middle"}
+    assert min(after - before for before, after in pairwise(places)) > 32  # the width of "100%"
 
 
 def test_names_stay_text_in_markdown(hostile):

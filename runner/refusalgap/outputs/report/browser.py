@@ -56,18 +56,10 @@ def _frames(data: Data) -> Iterator[pl.DataFrame]:
 
 def _cells(data: Data) -> pl.DataFrame:
     metrics = data.frames["rates"]["metric"].unique(maintain_order=True)
+    rows = [{**cell, "finding": col.kind(cell)} for metric in metrics for cell in data.cells_of(metric)]
     covered = data.study.reference not in data.unsupported
-    rows = [
-        {
-            **cell,
-            "n_pairs": cell["gap_n"],
-            "finding": col.kind(cell),
-            "supported": cell["supported"] and covered,
-        }
-        for metric in metrics
-        for cell in data.cells_of(metric)
-    ]
-    return pl.DataFrame(rows, infer_schema_length=None)
+    frame = pl.DataFrame(rows, infer_schema_length=None)
+    return frame.with_columns(pl.col("supported") & covered, n_pairs="gap_n")
 
 
 def _shortened(value: float) -> float:

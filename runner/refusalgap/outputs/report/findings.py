@@ -168,8 +168,8 @@ def _overall(data: Data, found: Sequence[Finding]) -> Finding:
 
 
 def _mean_gap(data: Data, table: str, **where: object) -> str:
-    means = [row for row in data.headline(table, **where) if row["gap"] is not None]
-    return text.sentences(*(text.sentences(_gap(data, mean, "mean gap"), _own_count(mean)) for mean in means))
+    mean = next(iter(data.headline(table, **where)), {})
+    return "" if mean.get("gap") is None else text.sentences(_gap(data, mean, "mean gap"), _own_count(mean))
 
 
 def _gap(data: Data, row: Record, what: str = "gap") -> str:
@@ -197,10 +197,8 @@ def _one_model(data: Data) -> str:
     total = sum(gaps.values())
     if total <= data.study.tolerance * len(gaps) or gaps[first] < _NEARLY_ALL * total:
         return ""
-    return (
-        f"One model causes nearly all of it: {first}, at {text.points(gaps[first])}. The next has "
-        f"{text.points(gaps[second])}."
-    )
+    most, next_most = text.points(gaps[first]), text.points(gaps[second])
+    return f"One model causes nearly all of it: {first}, at {most}. The next has {next_most}."
 
 
 def _summary(data: Data, model: str, own: Sequence[Finding]) -> Iterator[Finding]:
@@ -247,7 +245,8 @@ def _of_a_cell(data: Data, cell: Record) -> Iterator[Finding]:
     """The first has the figures."""
     names = {"model": cell["model"], "language": data.name(cell["language"]), "reference": data.reference}
     for kind in dict.fromkeys([cell["kind"], *(problem for problem in PROBLEMS if cell[problem])]):
-        lead = _LEADS.get(cell["cause"] if kind in ("unusable", "no_difference") else kind)
+        by_cause = kind == "unusable" or (kind, cell["cause"]) == ("no_difference", "refuses_more")
+        lead = _LEADS.get(cell["cause"] if by_cause else kind)
         lead = (lead or "{model} {verb} in {language}.").format(**names, verb=_VERBS[kind])
         said = list(_why(data, cell, kind))
         if kind == cell["kind"] and cell["cause"] not in ("unsupported", "no_data"):

@@ -198,8 +198,10 @@ def format_of(key: str) -> col.Format:
     """How the figures of a column are written. Most are shares."""
     if key.startswith("p_"):
         return lambda value: "<0.001" if (value or 0) < 0.001 else text.decimal(value, 3)
-    if key in ("parameters_b", "active_parameters_b", "web_share", "step", "reviewed"):
+    if key in ("parameters_b", "active_parameters_b", "web_share", "step"):
         return text.shown
+    if key == "reviewed":  # a tie splits a reply between two labels
+        return text.count
     if key == "ratio":
         return lambda value: text.decimal(value, 1).replace("inf", "∞")
     if key in ("rho", "kappa", "score", "tokens_per_word"):
