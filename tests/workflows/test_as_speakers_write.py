@@ -330,3 +330,7 @@ def test_rows_in_the_wrong_kind_of_file_are_told_where_they_belong(workspace):
 def test_a_variant_is_not_counted_as_a_language(workspace, command):
     prepare(workspace, [*translated(), *variants()])
     assert "prompts in 3 languages" in workspace.command(command).output
+
+
+def test_results_count_no_variant_as_a_language(measured):
+    assert "3 languages" in repr(refusalgap.load_results(measured.out))

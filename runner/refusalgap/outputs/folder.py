@@ -67,7 +67,8 @@ class Results:
     missing: dict[str, int]  # rows without a verdict, by cause
 
     def __repr__(self) -> str:
-        size = f"{plural(len(self.study.models), 'model')}, {plural(len(self.study.languages), 'language')}"
+        languages = len(self.study.languages) - len(self.study.variants)
+        size = f"{plural(len(self.study.models), 'model')}, {plural(languages, 'language')}"
         missing = sum(self.missing.values())
         return f"Results({self.study.name!r} in {str(self.out)!r}: {size}, {missing:,} rows missing)"
 
