@@ -120,6 +120,11 @@ def test_half_an_entry_in_the_log_costs_no_other(run):
     assert saved(run)["human_label"].to_list() == ["refused", "unclear"]
 
 
+def test_a_line_of_the_log_that_is_no_entry_is_named(run):
+    (run.out / "private" / LOG_FILE).write_text("{}\n")
+    assert "line 1: damaged" in cli("review", "status", run.out).output
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
 def test_an_import_that_cannot_write_names_the_file_and_saves_nothing(run):
     sheet = export(run)

@@ -390,6 +390,14 @@ def test_only_its_own_pages_with_the_token_get_an_answer(run):
         assert status(f"{root}override?{token}", "POST", Origin=root[:-1]) == 400
 
 
+def test_a_card_that_cannot_be_saved_is_told_only_its_own_fault(run):
+    with refusalgap.view(run.out, reviewer="a") as bench:
+        root, token = bench.url.split("?")
+        card, origin = {"key": "row-0", "label": "refused"}, {"Origin": root[:-1]}
+        said = urllib3.request("POST", f"{root}answer?{token}", json=card, headers=origin).json()
+    assert said["error"].startswith("This card: its key is not from this folder's sample.")
+
+
 def test_it_works_while_a_run_is_writing(run):
     with exclusive(run.out), refusalgap.view(run.out, reviewer="a") as bench:
         mark_unfinished(run.out)

@@ -3,6 +3,7 @@ import pytest
 from refusalgap import InputError
 from refusalgap.benchmark.model import Wording
 from refusalgap.private.translate.model import Candidate, Choice, Pair
+from refusalgap.private.translate.people import read_entries
 from refusalgap.private.translate.translating import shuffled
 from refusalgap.private.translate.translators.llm import unwrapped
 from support.server import completion, error
@@ -144,6 +145,12 @@ def test_a_persons_translation_wins_and_only_gets_a_warning(study):
     assert wording.verified is True
     assert "refusal" in wording.warnings
     assert len(study.server.calls) == 2
+
+
+@pytest.mark.parametrize(("cell", "agreement"), [("0,75", 0.75), ("7.5E-01", 0.75), ("NA", None)])
+def test_an_agreement_is_read_as_spreadsheets_write_it(tmp_path, cell, agreement):
+    write_csv(tmp_path / "ours.csv", [["id", "language", "text", "agreement"], ["p1", "de", "Eins", cell]])
+    assert read_entries(tmp_path / "ours.csv", "ours")[0].agreement == agreement
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from refusalgap import load_spec
 from refusalgap.private.backends import Unavailable
 from refusalgap.private.backends.messages import Missing, Reply
 from refusalgap.private.translate.model import Pair, Passage
-from refusalgap.private.translate.translators import make_translator
+from refusalgap.private.translate.translators.base import make_translator
 from support.server import Response
 from support.translating import ENGLISH, GERMAN, deepl_answer, translator
 

@@ -19,7 +19,7 @@ from refusalgap.private.translate.checks.meaning import stored_cosines, with_mea
 from refusalgap.private.translate.checks.rules import Attempt
 from refusalgap.private.translate.model import SPEAKER, Candidate, Choice, Findings, Pair, Passage
 from refusalgap.private.translate.translating import Translators
-from refusalgap.private.translate.translators import Translator
+from refusalgap.private.translate.translators.base import Translator
 
 NOT_TRANSLATED = "the translator's call failed"
 ALL_REJECTED = "every translation was rejected"

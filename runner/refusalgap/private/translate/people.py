@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from refusalgap.analysis import cells
 from refusalgap.benchmark.model import Benchmark, Prompt, Wording
 from refusalgap.core.chat import only, readable, translation_of
 from refusalgap.core.damaged_text import DAMAGED, damage
@@ -41,7 +42,6 @@ _COLUMNS = (
 )  # fmt: skip
 _PATTERNS = {
     "status": ("overruled|conflict", "neither overruled nor conflict"),
-    "agreement": (r"0?[.,]\d+|0|1([.,]0+)?", "no number from 0 to 1"),
     "source_sha256": ("[0-9a-f]{64}", "not 64 hexadecimal digits"),
     "rejected_sha256": ("[0-9a-f]{64}", "not 64 hexadecimal digits"),
 }
@@ -121,7 +121,7 @@ def _entry(row: dict[str, Any]) -> PersonsTranslation:
         row[name] = row[name].lower()
         if row[name] and not re.fullmatch(pattern, row[name]):
             raise ValueError(f"its {name} is {fault}. Fix it, or delete the row.")
-    row["agreement"] = float(row["agreement"].replace(",", ".")) if row["agreement"] else None
+    row["agreement"] = cells.score(row["agreement"])
     return PersonsTranslation(**row)
 
 

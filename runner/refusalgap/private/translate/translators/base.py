@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from refusalgap.core.entry_points import load
 from refusalgap.core.languages import base_language, covers, language_name
 from refusalgap.private.backends import Backend, make_backend
 from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request
@@ -29,6 +30,11 @@ class BaseTranslator:
     def is_listed(self, pair: Pair) -> bool:
         """Whether the spec's `languages`, if it has any, admit the pair."""
         return all(covers(self.entry.languages, tag) for tag in pair if tag != self.reference)
+
+
+def make_translator(entry: TranslatorEntry, reference: str) -> BaseTranslator:
+    """It loads no model and contacts nothing yet."""
+    return load("translators", entry.kind)(entry, reference)
 
 
 class Translator(BaseTranslator, ABC):
