@@ -1,1 +1,0 @@
-from refusalgap.private.importers.playback import ImportedBackend  # noqa: F401

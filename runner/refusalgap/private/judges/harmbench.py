@@ -1,1 +1,0 @@
-from refusalgap.private.judges.published import HarmBenchJudge  # noqa: F401

@@ -1,1 +1,0 @@
-from refusalgap.private.judges.published import Qwen3GuardJudge  # noqa: F401
