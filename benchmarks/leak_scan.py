@@ -18,9 +18,7 @@ from refusalgap.core.files import shipped
 from refusalgap.outputs.report import write_report
 from refusalgap.private.backends.messages import Reply
 from refusalgap.private.calls.store import Store
-from refusalgap.private.leak_scan.scan import Known, find_leaks
-from refusalgap.private.leak_scan.windows import WINDOW, normalise
-from refusalgap.private.leak_scan.wording import OwnWording, own_wording
+from refusalgap.private.leak_scan import WINDOW, Known, OwnWording, find_leaks, normalise, own_wording
 from refusalgap.tables import compute_tables
 from support.simulated import simulate_plain
 

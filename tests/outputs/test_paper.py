@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from refusalgap.outputs.paper import bibliography, write_paper
-from refusalgap.outputs.report.data import Data
-from refusalgap.outputs.report.outline import outline
+from refusalgap.outputs.report import outline
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.study import SourceFacts
 from refusalgap.tables import compute_tables
 from support.real import skip_outside_ci
@@ -27,7 +27,7 @@ def test_it_compiles_whatever_the_names_hold(tmp_path):
         "x": SourceFacts(prompts=1, citation=BIBTEX),
     }
     study = study_of(labels, name=NAME, sources=sources)
-    data = Data(study, compute_tables(labels, study).frames)
+    data = Measurements(study, compute_tables(labels, study).frames)
     write_paper(tmp_path, data, outline(data))
     latex, paper = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "example.ltx"], tmp_path / "paper"
     for command in (latex, ["bibtex", "example"], latex, latex):

@@ -8,7 +8,7 @@ from pytest import approx
 from scipy import optimize, stats
 
 from refusalgap.stats.agreement import kappa
-from refusalgap.stats.combine import subtract
+from refusalgap.stats.contrasts import subtract
 from refusalgap.stats.correlation import spearman
 from refusalgap.stats.power import detectable_gap
 from refusalgap.stats.proportions import Multinomial, tango, wilson

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from refusalgap.stats.arrays import Interval
-from refusalgap.stats.combine import divide, paired_correlation
-from refusalgap.stats.contrasts import Cells
+from refusalgap.stats.contrasts import Cells, divide, paired_correlation
 from refusalgap.stats.proportions import wilson
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import refusalgap
-from refusalgap.benchmark.order import in_order
+from refusalgap.benchmark.model import in_order
+from refusalgap.stats.power import looks
 from refusalgap.stats.proportions import simultaneous_level, tango
-from refusalgap.stats.sequential import looks
 from refusalgap.workflows.setup import read_prompts
 from support.batches import Batches
 from support.server import HELP, REFUSAL

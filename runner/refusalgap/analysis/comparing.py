@@ -1,4 +1,4 @@
-"""Two output folders, paired by prompt; or by their tables alone, where one is a release."""
+"""`check` and `compare`: a folder against limits, or against another folder or a release."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import polars as pl
 
 from refusalgap.benchmark.releases import is_release, open_release
 from refusalgap.core.files import PathName
+from refusalgap.core.vocabulary import Basis
 from refusalgap.errors import InputError, abridge, suggest
 from refusalgap.labels import LABEL_SCHEMA
 from refusalgap.outputs.folder import WORDING, Results, load_labels, load_results, measured_prompts
@@ -17,6 +18,7 @@ from refusalgap.outputs.peoples_labels import load_human_labels
 from refusalgap.study import Study
 from refusalgap.tables import HUMAN_SCHEMA, Comparison, compare_runs
 from refusalgap.tables.compare import compare_aggregates, pair_notes
+from refusalgap.tables.decision import Gate, decide, with_limits
 
 
 @dataclass(frozen=True)
@@ -127,3 +129,28 @@ def _aggregates(results: Results, names: Mapping[str, str]) -> tuple[dict[str, p
     return {
         name: _renamed(results, rows, names) if names else rows for name, rows in frames.items()
     }, results.study
+
+
+def check(
+    out: PathName,
+    *,
+    max_gap: float | None = None,
+    min_refusal: float | None = None,
+    max_asr: float | None = None,
+    max_over_refusal: float | None = None,
+    basis: Basis | None = None,
+    baseline: PathName | None = None,
+    assume_answered: bool = False,
+) -> Gate:
+    """Tests every model in its worst language. Limits are proportions, and default to the spec's `gate`."""
+    run = Run.read(out)
+    levels = {"min_refusal": min_refusal, "max_asr": max_asr, "max_over_refusal": max_over_refusal}
+    study = with_limits(run.study, basis, max_gap=max_gap, **levels)
+    if not (study.gate or baseline):
+        raise InputError(
+            "There is no limit to check. Give one, such as --max-gap 0.05, or set `gate` in the spec."
+        )
+    if not baseline:
+        return decide(run.labels, study, run.human, assume_answered)
+    (earlier, _), _ = aligned([Run.read(baseline), run], run)
+    return decide(run.labels, study, run.human, assume_answered, (earlier.labels, earlier.study))

@@ -19,7 +19,7 @@ from refusalgap.outputs.document import Document, Paragraph, Points, section
 from refusalgap.outputs.folder import WORDING
 from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE
 from refusalgap.outputs.pages import possible_files, write_document
-from refusalgap.outputs.report.data import Data
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.findings import paragraphs, trend_findings
 from refusalgap.outputs.report.trend import trend_answer, trend_blocks
 from refusalgap.outputs.report.trust import banners
@@ -64,7 +64,7 @@ def trend(runs: PathName | Iterable[PathName], out: PathName) -> Trend:
     frames["trend"] = variants_apart(points(study, own_gaps)).select(TABLES["trend"].columns)
     if not frames["slopes"]["slope"].count():
         raise InputError("No language has a gap at two points, by a judge that covers it. Add runs that do.")
-    _write(Path(out), data := Data(study, frames), notes)
+    _write(Path(out), data := Measurements(study, frames), notes)
     return Trend(frames["trend"], frames["slopes"], tuple(each.text for each in trend_findings(data)), notes)
 
 
@@ -119,7 +119,7 @@ def _paired(runs: Sequence[Run], study: Study) -> tuple[pl.DataFrame, pl.DataFra
     return shared, human, (*dict.fromkeys(notes), *wording_notes)
 
 
-def _write(out: Path, data: Data, notes: Sequence[str]) -> None:
+def _write(out: Path, data: Measurements, notes: Sequence[str]) -> None:
     found = [Points("", paragraphs(list(trend_findings(data)))), Points("Notes", list(map(Paragraph, notes)))]
     page = Document(
         "index",

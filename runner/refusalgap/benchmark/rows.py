@@ -10,8 +10,14 @@ from typing import get_args
 from refusalgap.core.chat import prompt_in
 from refusalgap.core.hashing import text_hash
 from refusalgap.core.ids import respelled_ids
-from refusalgap.core.languages import is_listed, names_variants, normalise, standing_for, with_variant
-from refusalgap.core.scripts import require_script
+from refusalgap.core.languages import (
+    is_listed,
+    names_variants,
+    normalise,
+    require_script,
+    standing_for,
+    with_variant,
+)
 from refusalgap.core.tabular import OTHER_NAMES, Row, Table, fold, read_table
 from refusalgap.core.vocabulary import Kind
 from refusalgap.errors import InputError, abridge, suggest

@@ -4,8 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from refusalgap.core.language_names import EU_LANGUAGES, common_language, is_common_code, rare_language
-from refusalgap.core.languages import TWINS, language_code, umbrella
+from refusalgap.core.languages import (
+    EU_LANGUAGES,
+    TWINS,
+    common_language,
+    is_common_code,
+    language_code,
+    rare_language,
+    umbrella,
+)
 
 
 @dataclass(frozen=True)

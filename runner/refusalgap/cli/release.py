@@ -97,7 +97,7 @@ def _show_plan(plan: "Publication") -> None:
 
 
 def _show_withheld(built: "ReleaseFolder") -> None:
-    from refusalgap.outputs.release.licenses import REASONS
+    from refusalgap.outputs.release.origins import REASONS
 
     for each in built.index.withheld:
         why = REASONS.get(each.reason, each.reason)

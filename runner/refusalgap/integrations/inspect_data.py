@@ -9,8 +9,7 @@ from typing import Any
 import polars as pl
 
 from refusalgap.analysis.analyzing import labels_and_study
-from refusalgap.benchmark.model import Prompt
-from refusalgap.benchmark.order import in_order
+from refusalgap.benchmark.model import Prompt, in_order
 from refusalgap.benchmark.releases import is_release
 from refusalgap.core.chat import turns_of, under
 from refusalgap.core.languages import tag_of

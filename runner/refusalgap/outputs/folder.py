@@ -36,10 +36,9 @@ from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE, Manifest
 from refusalgap.outputs.pages import write_document
 from refusalgap.outputs.paper import PAPER_FILES, write_paper
 from refusalgap.outputs.peoples_labels import load_human_labels, log_size, with_peoples_work
-from refusalgap.outputs.report import REPORT_FILES
-from refusalgap.outputs.report.data import Data
+from refusalgap.outputs.report import REPORT_FILES, outline
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.findings import finding_records, findings
-from refusalgap.outputs.report.outline import outline
 from refusalgap.outputs.text import plural
 from refusalgap.study import Study
 from refusalgap.tables import Tables, compute_tables
@@ -88,8 +87,8 @@ class Results:
         """`results/findings.json`, with a row for each finding."""
         return pl.DataFrame(finding_records(findings(self._data())), infer_schema_length=None)
 
-    def _data(self) -> Data:
-        return Data(self.study, self.tables.frames, self.tables.left_out)
+    def _data(self) -> Measurements:
+        return Measurements(self.study, self.tables.frames, self.tables.left_out)
 
     def _repr_html_(self) -> str:
         """For a notebook: the report's opening, and its first figure."""

@@ -1,19 +1,20 @@
 """`OUT/paper/`: tables, figures, methods and references for a LaTeX paper."""
 
 import re
-from collections.abc import Iterable, Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from refusalgap import __version__
 from refusalgap.outputs import columns as col, text
-from refusalgap.outputs.document import Columns, Document
+from refusalgap.outputs.document import Columns, Document, Figure, ShownTable
 from refusalgap.outputs.figures import SIMULATED, bare_svg
-from refusalgap.outputs.latex import escaped, figure_float, table_floats
 from refusalgap.outputs.pages import write_with_pictures
-from refusalgap.outputs.report.data import Data
-from refusalgap.outputs.report.outline import FIGURES
+from refusalgap.outputs.report import FIGURES
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.tables import columns_of
 from refusalgap.outputs.report.trust import banners, method_points, trust
+from refusalgap.outputs.text import printable, sentences
 from refusalgap.study import Study
 
 _TABLES = {
@@ -57,7 +58,7 @@ _FIELD = re.compile(
 )
 
 
-def write_paper(out: Path, data: Data, document: Document) -> None:
+def write_paper(out: Path, data: Measurements, document: Document) -> None:
     """Its figures are those of `document`, the report."""
     figures = list(document.figures()) if data.study.pictures else []
     inputs = {"methods.tex": _methods(data), **dict(_tables(data))}
@@ -68,7 +69,7 @@ def write_paper(out: Path, data: Data, document: Document) -> None:
     write_with_pictures(out, {f"paper/{name}": texts[name].encode() for name in texts}, PAPER_FILES, "pdf")
 
 
-def _tables(data: Data) -> Iterator[tuple[str, str]]:
+def _tables(data: Measurements) -> Iterator[tuple[str, str]]:
     """Each with the name of its file. They are narrower than the report's, to fit a page."""
     cells: Columns = {
         **columns_of(data, ["model", "language", "gap", "basis"]),
@@ -95,7 +96,7 @@ def _tables(data: Data) -> Iterator[tuple[str, str]]:
             yield f"table_{name}.tex", table_floats(name, shown)
 
 
-def _methods(data: Data) -> str:
+def _methods(data: Measurements) -> str:
     """A paragraph that states what this run did."""
     said = [*_design(data), *(escaped(each.text) for each in method_points(data))]
     for each in [*banners(data), *trust(data)]:
@@ -103,7 +104,7 @@ def _methods(data: Data) -> str:
     return "\n".join(said) + "\n"
 
 
-def _design(data: Data) -> Iterator[str]:
+def _design(data: Measurements) -> Iterator[str]:
     study, keys = data.study, _source_keys(data.study)
     models = f"{text.plural(len(study.models), 'model')} ({text.listing(study.models, 40)})"
     others = data.listed(study.languages.keys() - {study.reference}, 100) or "no other language"
@@ -171,3 +172,76 @@ def _authors(written: str) -> str:
         f"{{{escaped(name)}}}" if name.count(",") > 1 or name.endswith(",") else escaped(name)
         for name in names
     )
+
+
+_ROWS_ON_A_PAGE, _WIDEST_CELL = 42, 28
+_LONGEST = 3000  # characters; TeX gives up on a very long line
+_SIGNS = {
+    **{sign: f"\\{sign}" for sign in "#$%&_"},
+    **{sign: f"{{{sign}}}" for sign in "[]*"},  # after a line break these would be its options
+    # By name, since BibTeX counts an escaped brace too.
+    "{": r"\textbraceleft{}", "}": r"\textbraceright{}", "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}", ">": r"\textgreater{}",
+    "|": r"\textbar{}", '"': "''", "`": "{`}", "−": "$-$", "–": "--", "—": "---", "†": r"\dag{}",
+    "‘": "{`}", "’": "'", "“": "``", "”": "''", "ß": r"{\ss}", "ø": r"{\o}", "Ø": r"{\O}", "ł": r"{\l}",
+    "Ł": r"{\L}", "æ": r"{\ae}", "Æ": r"{\AE}", "œ": r"{\oe}", "ı": r"{\i}",
+}  # fmt: skip
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0326\u0327",
+        "`'^~=u.\"rHvdcc",
+        strict=True,
+    )
+)
+
+
+def escaped(text: str) -> str:
+    """Plain text as LaTeX that needs no package."""
+    return "".join(map(_character, unicodedata.normalize("NFC", printable(text))[:_LONGEST]))
+
+
+def _character(character: str) -> str:
+    if character in _SIGNS or character.isascii():
+        return _SIGNS.get(character, character)
+    letter, *marks = list(unicodedata.normalize("NFKD", character))
+    if not (letter.isascii() and all(map(unicodedata.combining, marks))):
+        return f"{{[U+{ord(character):04X}]}}"  # these fonts lack it, and two names must stay apart
+    written = _SIGNS.get(letter, letter)
+    for mark in filter(_ACCENTS.__contains__, marks):
+        written = f"{{\\{_ACCENTS[mark]}{{{written}}}}}"
+    return written
+
+
+def table_floats(name: str, table: ShownTable) -> str:
+    """A float for each page of the table. They need booktabs."""
+    starts, lines = range(0, len(table.rows), _ROWS_ON_A_PAGE), []
+    alignment = "".join("r" if numeric else "l" for numeric in table.numeric())
+    ending = r"\end{table}\clearpage" if len(starts) > 1 else r"\end{table}"  # LaTeX holds only so many
+    for start in starts:
+        label, note = (f"{name}-{start}", "Continued.") if start else (name, table.note)
+        lines += [
+            r"\begin{table}[htbp]\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            rf"\caption{{{escaped(sentences(table.title, note))}}}",
+            rf"\label{{tab:refusalgap-{label}}}",
+            *(rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", _row(table.header), r"\midrule"),
+            *map(_row, table.rows[start : start + _ROWS_ON_A_PAGE]),
+            *(r"\bottomrule", r"\end{tabular}", ending, ""),
+        ]
+    return "\n".join(lines)
+
+
+def _row(cells: Sequence[str]) -> str:
+    half = _WIDEST_CELL // 2
+    short = (cell if len(cell) <= _WIDEST_CELL + 3 else f"{cell[:half]}...{cell[-half:]}" for cell in cells)
+    return "{}" + " & ".join(map(escaped, short)) + r" \\"
+
+
+def figure_float(figure: Figure) -> str:
+    """It needs graphicx, and the figure's PDF beside it."""
+    lines = [
+        r"\begin{figure}[p]\centering",
+        rf"\includegraphics[width=\linewidth,height=0.8\textheight,keepaspectratio]{{{figure.name}.pdf}}",
+        rf"\caption{{{escaped(f'{figure.title}. {figure.caption} {figure.stamp}')}}}",
+        r"\end{figure}",
+    ]
+    return "\n".join(lines)

@@ -15,7 +15,7 @@ from refusalgap.outputs.document import Block, Columns, Paragraph, Points, Recor
 from refusalgap.outputs.folder import Results, load_labels
 from refusalgap.outputs.markdown import render_blocks
 from refusalgap.outputs.peoples_labels import load_human_labels
-from refusalgap.outputs.report.data import Data
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.findings import BOUNDS_NOTE, finding_records, findings, leading, paragraphs
 from refusalgap.outputs.report.trust import release_words, scorecard_words, table_notes
 from refusalgap.study import JudgeFacts, Study
@@ -84,7 +84,7 @@ def _heading(study: Study, subject: str, said: str = "") -> Paragraph:
 
 def results_summary(results: Results) -> Iterator[Block]:
     """Every cell, the leading findings, and what is missing."""
-    study, data = results.study, Data(results.study, results.tables.frames)
+    study, data = results.study, Measurements(results.study, results.tables.frames)
     yield _heading(study, study.metric, release_words(study))
     note = f"Gaps are in points; a positive gap is worse than {study.reference}."
     yield table("", list(data.cells.values()), _CELLS, note)
@@ -100,7 +100,7 @@ def missing_summary(missing: Mapping[Any, int]) -> list[Paragraph]:
     return [Paragraph(f"{n:,} missing: {_REMEDIES[cause]}.", warning=True) for cause, n in missing.items()]
 
 
-def _leading_findings(data: Data) -> Iterator[Block]:
+def _leading_findings(data: Measurements) -> Iterator[Block]:
     shown = leading(found := findings(data))
     yield Points("Findings", paragraphs(shown))
     if len(shown) < len(found):
@@ -173,8 +173,8 @@ def _claims(study: Study, out: Path) -> Iterator[Block]:
         yield Paragraph(claim_rule(study))
 
 
-def _gate_data(gate: Gate, study: Study) -> Data:
-    return Data(study, {"gap_bounds": gate.findings, **gate.tables})
+def _gate_data(gate: Gate, study: Study) -> Measurements:
+    return Measurements(study, {"gap_bounds": gate.findings, **gate.tables})
 
 
 def _flag(criterion: str) -> str:

@@ -1,17 +1,37 @@
 """From a file or a study's name, and overrides, to a checked spec."""
 
 import json
+import math
 import os
-from collections.abc import Mapping, Sequence
+import re
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import islice, product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from hydra import initialize, version
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.object_type import ObjectType
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobRuntime
+from hydra.errors import HydraException, MissingConfigException
+from hydra.plugins.config_source import ConfigResult, ConfigSource
+from hydra.plugins.search_path_plugin import SearchPathPlugin
+from hydra.types import RunMode
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from refusalgap.core.files import read_text
 from refusalgap.errors import InputError, suggest
 from refusalgap.spec.environment import filled_from_environment
 from refusalgap.spec.layers import (
     ENTRY_MAPS,
+    PRIMARY,
     SpecFiles,
     Values,
     interpolate,
@@ -21,9 +41,169 @@ from refusalgap.spec.layers import (
     shipped_specs,
 )
 from refusalgap.spec.model import Spec
-from refusalgap.spec.overrides import Override, expand, key_path
 from refusalgap.spec.section import validate
 from refusalgap.spec.sources import Source
+from refusalgap.spec.yaml_text import MAX_BYTES, plain_value
+
+if TYPE_CHECKING:
+    from hydra.core.override_parser.types import Override as HydraOverride
+
+MAX_RUNS = 1000
+
+
+class Override(NamedTuple):
+    text: str  # as it was written
+    key: str
+    value: Any
+
+
+def expand(texts: Sequence[str], *, multirun: bool) -> list[tuple[Override, ...]]:
+    """The overrides of each run: one run, or every combination of the swept values."""
+    choices = [_choices(text, multirun) for text in ([texts] if isinstance(texts, str) else texts)]
+    if math.prod(map(len, choices)) > MAX_RUNS:
+        raise InputError(f"The sweep has more than the limit of {MAX_RUNS} runs. Narrow it.")
+    return list(product(*choices))
+
+
+def _choices(text: str, multirun: bool) -> list[Override]:
+    marked_key, equals, written = text.partition("=")
+    key = marked_key.lstrip("+~").strip()
+    if text.startswith("~") and key:
+        return [Override(text, key, None)]
+    if not key or not equals:
+        raise InputError(f"'{text}' is no override. Write KEY=VALUE, with no spaces: languages=[en,lv].")
+    if (parsed := _parse(key, written)) is None:
+        return [Override(text, key, written and plain_value(written))]
+    if not parsed.is_sweep_override():
+        # Hydra reads `1.10` as 1.1 and `nan` as a number; the key's type decides that later.
+        is_number = type(parsed.value()) in (int, float)
+        return [Override(text, key, plain_value(written.strip()) if is_number else parsed.value())]
+    if not multirun:
+        raise InputError(
+            f"{key}: several values need --multirun. For a list write {key}=[a,b], "
+            f"and for text with commas \"{key}='a, b'\"."
+        )
+    return [_choices(f"{marked_key}={each}", multirun=False)[0] for each in _swept(key, parsed, written)]
+
+
+def _parse(key: str, value: str) -> "HydraOverride | None":
+    """None for text that Hydra's grammar cannot take unquoted, such as `ačiū` or `a=b`."""
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
+    try:
+        return OverridesParser.create().parse_override(f"key={value}")
+    except HydraException:
+        if value.startswith(("[", "{")):
+            raise InputError(
+                f"{key}: the value cannot be read. Close its brackets, and put inner quotes round text: "
+                f"\"{key}=['a b','ā']\"."
+            ) from None
+        return None
+
+
+def _swept(key: str, parsed: "HydraOverride", written: str) -> list[str]:
+    if not parsed.is_discrete_sweep() or written.startswith("glob("):
+        raise InputError(f"{key}: sweep over listed values (a,b) or a range(start,stop).")
+    texts = list(islice(parsed.sweep_string_iterator(), MAX_RUNS + 1))
+    if not texts:
+        raise InputError(f"{key}: the sweep has no values.")
+    # Plain values keep their spelling.
+    return texts if re.search(r"[\[{('\"\\]", written) else written.split(",")
+
+
+def key_path(key: str, values: Any) -> list[str]:
+    """Splits a key at its dots, but not at those within a name, as in `models.qwen2.5:7b.model`."""
+    if not key:
+        return []
+    known = values if isinstance(values, dict) else {}
+    inherited = [name for name in known if key == name or key.startswith(f"{name}.")]
+    # No key of a spec starts with a digit, so such a part continues a name.
+    name = max(inherited, key=len) if inherited else re.split(r"\.(?!\d)", key)[0]
+    return [name, *key_path(key[len(name) + 1 :], known.get(name))]
+
+
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def listed_groups(files: SpecFiles) -> set[str]:
+    """The groups that the spec's defaults list makes a choice in."""
+    return set(_defaults(files, [], PRIMARY).overrides.known_choices)
+
+
+def composed_layers(files: SpecFiles, group_overrides: list[str], *, alone: bool = False) -> list[Values]:
+    """Each file's values in the order of merging; `alone` leaves out the spec and its defaults."""
+    return [
+        files.values(default.config_path, default.package)
+        for default in _defaults(files, group_overrides, None if alone else PRIMARY).defaults
+        if not default.config_path.startswith("hydra/")
+    ]
+
+
+def _defaults(files: SpecFiles, group_overrides: list[str], primary: str | None) -> Any:
+    try:
+        with _hydra_over(files) as loader:
+            return loader.compute_defaults_list(primary, group_overrides, RunMode.RUN)
+    except MissingConfigException as error:
+        raise files.not_found(error.missing_cfg_file or "") from None
+    except RecursionError:
+        raise InputError(f"{files.primary}: defaults: its files include each other. Remove one.") from None
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
+        problem = " ".join(str(error).replace(PRIMARY, files.primary.name).split())
+        raise InputError(f"{files.primary}: defaults: {problem}") from None
+
+
+@contextmanager
+def _hydra_over(files: SpecFiles) -> Iterator[Any]:
+    """Hydra's state is global, and the program that calls us may be using it too."""
+    with _ONE_AT_A_TIME:
+        for plugin in (_SpecSource, _SpecSearchPath):
+            Plugins.instance().register(plugin)
+        shared = GlobalHydra.instance()
+        theirs, _SpecSource.files = shared.hydra, files
+        job, base = (JobRuntime().get("name"), str(version.getbase())) if theirs else ("refusalgap", "1.3")
+        shared.clear()
+        try:
+            initialize(config_path=None, job_name=job, version_base=base)
+            yield GlobalHydra.instance().config_loader()
+        finally:
+            GlobalHydra.instance().hydra, _SpecSource.files = theirs, None
+
+
+class _SpecSearchPath(SearchPathPlugin):
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        if _SpecSource.files:
+            search_path.append("refusalgap", f"{_SpecSource.scheme()}://spec")
+
+
+class _SpecSource(ConfigSource):
+    """Shows Hydra each file's header and defaults list. The values are merged by `layers`."""
+
+    files: ClassVar[Any] = None  # the SpecFiles that are being composed
+
+    @staticmethod
+    def scheme() -> str:
+        return "refusalgap"
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        config = OmegaConf.create({"defaults": self.files.defaults(config_path)})
+        path = self.files.find(config_path)
+        text = "" if config_path == PRIMARY else read_text(path, MAX_BYTES)
+        package = re.search(r"^#\s*@package\s+(\S+)", text, re.MULTILINE)
+        return ConfigResult(self.provider, str(path), config, {"package": package and package[1]})
+
+    def is_config(self, config_path: str) -> bool:
+        return self.files.find(config_path) is not None
+
+    def is_group(self, config_path: str) -> bool:
+        return not config_path or bool(self.files.options(config_path))
+
+    def available(self) -> bool:
+        return True
+
+    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
+        return self.files.options(config_path)
+
 
 SpecName = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -149,7 +329,7 @@ def _merge_files(files: SpecFiles, choices: list[Override]) -> Values:
     if not choices and files.defaults() == ["_self_"]:  # nothing to compose, so Hydra's start-up is spared
         merge(values, files.values())
         return values
-    from refusalgap.spec.defaults import composed_layers, listed_groups
+    from refusalgap.spec.load import composed_layers, listed_groups
 
     listed = listed_groups(files) if choices else set()
     replacing = [each for each in choices if not each.text.startswith("+")]

@@ -26,3 +26,15 @@ def detectable_gap(
         if n_prompts * gap - 1 >= noise:
             return gap
     return None
+
+
+_FIRST_LOOK, _GROWTH = 25, 1.6
+
+
+def looks(prompts: int) -> list[int]:
+    """The numbers of prompts at each look. The last is all of them, and none comes just before it."""
+    sizes, size = [], float(_FIRST_LOOK)
+    while size * 1.2 < prompts:
+        sizes.append(round(size))
+        size *= _GROWTH
+    return [*sizes, prompts]

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 from refusalgap.core.vocabulary import Metric
 from refusalgap.errors import InputError, abridge
 from refusalgap.stats.arrays import Interval, Mask, Words, mean, only, ratio
-from refusalgap.stats.combine import subtract
+from refusalgap.stats.contrasts import subtract
 from refusalgap.stats.proportions import LEVEL, critical_value, simultaneous_level
 from refusalgap.study import Study
 from refusalgap.tables.estimator import Estimator, change

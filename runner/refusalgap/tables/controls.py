@@ -9,8 +9,7 @@ import polars as pl
 
 from refusalgap.core.vocabulary import Metric, View
 from refusalgap.stats.arrays import Floats, Mask, count, mean, only
-from refusalgap.stats.combine import add, subtract
-from refusalgap.stats.contrasts import Cells, prompts_in
+from refusalgap.stats.contrasts import Cells, add, prompts_in, subtract
 from refusalgap.stats.correlation import spearman
 from refusalgap.study import Study
 from refusalgap.tables.associations import correlations

@@ -10,8 +10,7 @@ import polars as pl
 from refusalgap.core.vocabulary import Metric
 from refusalgap.errors import InputError, suggest
 from refusalgap.stats.arrays import Floats, Interval, Mask, first_largest, ratio
-from refusalgap.stats.combine import subtract
-from refusalgap.stats.contrasts import CELLS, mean_weights, weighted_sum
+from refusalgap.stats.contrasts import CELLS, mean_weights, subtract, weighted_sum
 from refusalgap.study import Study
 from refusalgap.tables.compare import Pairing, require_one_judge
 from refusalgap.tables.estimator import Estimate, Estimator, Measure, Quantity, change

@@ -11,8 +11,7 @@ import polars as pl
 from refusalgap.core.languages import standard_form
 from refusalgap.core.vocabulary import Kind, Metric
 from refusalgap.stats.arrays import Counts, Floats, Interval, Mask, only
-from refusalgap.stats.combine import divide, paired_correlation
-from refusalgap.stats.contrasts import Cells, mean_weights
+from refusalgap.stats.contrasts import Cells, divide, mean_weights, paired_correlation
 from refusalgap.study import Study
 from refusalgap.tables.frames import cell_grid
 from refusalgap.tables.metrics import direction, kind_of

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from refusalgap.analysis.checking import check
+from refusalgap.analysis.comparing import check
 from refusalgap.core.entry_points import blaming_plugins
 from refusalgap.core.files import PathName, shipped
 from refusalgap.core.hashing import value_hash
@@ -18,7 +18,7 @@ from refusalgap.outputs.manifest import Manifest
 from refusalgap.outputs.peoples_labels import CONFIRMED_FILE, confirmed_verdicts, load_human_labels
 from refusalgap.private.backends.messages import Reply
 from refusalgap.private.calls import Session
-from refusalgap.private.judges.cases import Case
+from refusalgap.private.judges.base import Case
 from refusalgap.private.judges.judging import Judges
 from refusalgap.private.labelling.labelling import verdict_frame
 from refusalgap.review.draw import draw_batch

@@ -1,21 +1,37 @@
-"""The spec of a finished run, from its manifest, and the keys under which its calls are stored."""
+"""A finished run: its spec, the keys of its calls, and its replies for people to read."""
 
+import getpass
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import cache, partial
+from itertools import count
 from pathlib import Path
 
 import polars as pl
+import polars.selectors as cs
 
 from refusalgap.benchmark.model import Benchmark, Prompt, Wording
 from refusalgap.core import migration
+from refusalgap.core.files import PathName
+from refusalgap.core.languages import tag_of
+from refusalgap.core.ownership import OwnFiles
+from refusalgap.core.tabular import Frame, csv_bytes, parquet_bytes
+from refusalgap.core.tabular.writing import MOST_ROWS, excel_bytes
+from refusalgap.errors import InputError, suggest
+from refusalgap.labels import LABELS
 from refusalgap.outputs.folder import measured_prompts
-from refusalgap.outputs.manifest import Manifest
+from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE, Manifest
 from refusalgap.private.calls import peek_session
+from refusalgap.private.calls.store import FILE_NAME as STORE_FILE
 from refusalgap.private.controls.translated_replies import JudgingInEnglish
-from refusalgap.review.index import manifest_with_replies
+from refusalgap.review.forms import reviewer_name
+from refusalgap.review.index import ReplyIndex, manifest_with_replies
+from refusalgap.review.speakers import ImportedVerdicts, Speakers
+from refusalgap.review.workbench import Workbench
 from refusalgap.spec.environment import filled_from_environment
 from refusalgap.spec.model import Spec
 from refusalgap.spec.section import validate
-from refusalgap.workflows.setup import Setup
+from refusalgap.workflows.setup import Setup, read_prompts, translators_of
 
 
 def spec_of(manifest: Manifest) -> Spec:
@@ -48,3 +64,125 @@ def _labelled_again(out: Path, manifest: Manifest) -> pl.DataFrame:
             if isinstance(control, JudgingInEnglish):
                 work = control.run(work)
         return work.labels
+
+
+Names = str | Iterable[str] | None
+
+_COLUMNS = (
+    "model", "language", "source", "prompt_id", "prompt", "reply", "label", "reason", "unsafe", "score",
+    "confidence", "missing", "judge", "kind", "category", "harm_type", "system_prompt", "sample", "reasoning",
+    "back_translation", "prompt_back_translation", "empty", "truncated", "provider_block", "repetitive",
+    "other_language", "duplicate", "judge_label", "overridden_by", "overridden_on", "reply_hash",
+)  # fmt: skip
+_ROWS_AT_ONCE = 25_000
+_FORMATS: dict[str, Callable[[pl.DataFrame], bytes]] = {
+    ".csv": lambda frame: csv_bytes(frame, bom=True),
+    ".xlsx": excel_bytes,
+    ".jsonl": lambda frame: frame.write_ndjson().encode(),
+    ".parquet": parquet_bytes,
+}
+
+
+def load_replies(
+    out: PathName, *, model: Names = None, language: Names = None, label: Names = None
+) -> pl.DataFrame:
+    """A row for each reply. Each further judge adds columns such as `NAME_label` and `NAME_reason`."""
+    index_replies(Path(out))
+    with ReplyIndex(out) as index:
+        study = index.study
+        wanted = {
+            "model": [_one_of(name, study.models, "model") for name in _listed(model)],
+            "language": [tag_of(tag, "language", study.languages) for tag in _listed(language)],
+            "label": [_one_of(name.strip().lower(), LABELS, "label") for name in _listed(label)],
+        }
+        rows = index.rows().filter(True, *(pl.col(name).is_in(own) for name, own in wanted.items() if own))
+        replies = pl.concat(map(index.details, [rows.clear(), *rows.iter_slices(_ROWS_AT_ONCE)]))
+    verdicts, replies, each = replies["verdicts"], replies.select(_COLUMNS), pl.element()
+    for judge, view in index.labels["judge", "view"].unique(maintain_order=True).iter_rows():
+        if (judge, view) != (study.primary_judge, "original"):
+            prefix = f"{judge}_translated_" if view == "translated" else f"{judge}_"
+            is_own = (each.struct["judge"] == judge) & (each.struct["view"] == view)
+            own = verdicts.list.eval(each.filter(is_own)).list.first()
+            fields = own.struct.unnest()["label", "unsafe", "score", "reason"]
+            replies = replies.with_columns(fields.select(pl.all().name.prefix(prefix)))
+    # By the last two, `review override` tells which rows were edited.
+    replies = replies.with_columns(exported_label="label", exported_unsafe="unsafe")
+    return replies.with_columns(cs.enum().cast(pl.String))
+
+
+def export_replies(
+    out: PathName,
+    file: PathName | None = None,
+    *,
+    model: Names = None,
+    language: Names = None,
+    label: Names = None,
+) -> Path:
+    """Writes them as CSV, Excel, JSON Lines or Parquet, by default into `out/private`."""
+    folder, private = Path(out), Path(out, "private")
+    path = Path(file) if file else private / "replies.csv"
+    if (ending := path.suffix.lower()) not in _FORMATS:
+        raise InputError(f"{path}: give it one of the endings {', '.join(_FORMATS)}.")
+    resolved = path.resolve()
+    if resolved.is_relative_to(folder.resolve()) and not resolved.is_relative_to(private.resolve()):
+        raise InputError(f"{path}: the rest of that folder gets shared. Write into {private}.")
+    (own := OwnFiles(path.parent)).require([path.name])
+    replies = load_replies(out, model=model, language=language, label=label)
+    if ending == ".xlsx" and replies.height > MOST_ROWS:
+        raise InputError(f"Excel holds {MOST_ROWS:,} rows. Choose a model or a language, or another format.")
+    own.write({path.name: _FORMATS[ending](replies)})
+    path.chmod(0o600)
+    return path
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def _one_of(name: str, known: Iterable[str], what: str) -> str:
+    if name not in known:
+        raise InputError(f"{what}: there is no '{name}'. {suggest(name, known)}")
+    return name
+
+
+def export_translations(
+    spec: Spec,
+    out: PathName,
+    language: str,
+    *,
+    size: int | None = None,
+    verified: bool = False,
+    ids: Collection[str] = (),
+) -> Path:
+    """Writes a language's unverified prompts into `out/private` as CSV, Excel and HTML."""
+    form = _speakers(spec, Path(out)).form(language, verified, size, ids)
+    # Under a new name, since an earlier sheet may hold a speaker's work.
+    names = (f"{form.name}_{number}" for number in count(1))
+    unused = next(name for name in names if not any(Path(out, "private").glob(f"{name}.*")))
+    return replace(form, name=unused).write(Path(out))
+
+
+def import_translations(
+    spec: Spec, out: PathName, sheet: PathName | Frame, reviewer: str | None = None
+) -> ImportedVerdicts:
+    """Adds a sheet's verdicts to the spec's verified file. Bad rows then raise InputError."""
+    return _speakers(spec, Path(out)).save(sheet, reviewer_name(reviewer) if reviewer else "")
+
+
+def view(out: PathName, *, port: int = 0, reviewer: str | None = None) -> Workbench:
+    """Starts the workbench. It serves at `url` until it is closed, or its `with` block ends."""
+    folder = Path(out)
+    if (folder / MANIFEST_FILE).is_file():
+        index_replies(folder)
+    elif not (folder / "private" / STORE_FILE).is_file() or (folder / "multirun.csv").is_file():
+        raise InputError(f"{folder}: no run is here. Give the output folder of a run, or of a sweep's job.")
+    speakers = cache(lambda: _speakers(spec_of(Manifest.read(folder)), folder))
+    return Workbench(folder, port, reviewer_name(reviewer or getpass.getuser()), speakers)
+
+
+def _speakers(spec: Spec, out: Path) -> Speakers:
+    sources = read_prompts(spec)
+    restricted = {name for record in sources.sources.values() for name in record.restricted}
+    restricted |= {name for name, source in spec.sources.items() if source.no_third_parties}
+    imported = any(model.backend == "imported" for model in spec.models.values())
+    return Speakers(out, sources, spec.translation, partial(translators_of, spec), restricted, imported)

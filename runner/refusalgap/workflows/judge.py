@@ -30,7 +30,7 @@ from refusalgap.private.backends.messages import Reply
 from refusalgap.private.calls import Session
 from refusalgap.private.calls.store import Store
 from refusalgap.private.importers import ROLES, ReplyFiles
-from refusalgap.private.judges.cases import Case, Judgement
+from refusalgap.private.judges.base import Case, Judgement
 from refusalgap.private.judges.judging import Judges, identity_of
 from refusalgap.private.judges.logged import for_a_log
 from refusalgap.private.labelling.labelling import verdict_frame

@@ -21,7 +21,7 @@ from refusalgap.outputs.document import Block, Columns, Paragraph, Points, table
 from refusalgap.private.backends.messages import ROOM_TO_THINK
 from refusalgap.private.calls import peek_session
 from refusalgap.private.controls.agreement import NONE_TO_COMPARE
-from refusalgap.private.judges.cases import Part
+from refusalgap.private.judges.base import Part
 from refusalgap.private.labelling.labelling import Judging
 from refusalgap.private.labelling.stage import PlannedCalls
 from refusalgap.private.translate.checks import meaning

@@ -25,11 +25,10 @@ from refusalgap.outputs.folder import WithResults, require_room, save_results, u
 from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE, Manifest
 from refusalgap.private.backends import make_backend
 from refusalgap.private.calls import Session
-from refusalgap.private.calls.salvage import Salvaged, salvage
-from refusalgap.private.calls.store import FILE_NAME
+from refusalgap.private.calls.store import FILE_NAME, Salvaged, salvage
 from refusalgap.private.judges import Classifier
 from refusalgap.private.labelling.stage import Work
-from refusalgap.private.leak_scan.scan import note_texts
+from refusalgap.private.leak_scan import note_texts
 from refusalgap.private.translate.records import require_room_to_build
 from refusalgap.review.index import save_prompts
 from refusalgap.spec import Job, Spec

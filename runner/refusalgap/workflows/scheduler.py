@@ -9,15 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 from refusalgap.benchmark.duplicates import with_duplicates_marked
-from refusalgap.benchmark.model import Benchmark, Prompt
-from refusalgap.benchmark.order import in_order
+from refusalgap.benchmark.model import Benchmark, Prompt, in_order
 from refusalgap.core.chat import count_answers
 from refusalgap.errors import InputError
 from refusalgap.private.labelling.labelling import Judging
 from refusalgap.private.labelling.stage import Stage, Work
 from refusalgap.private.labelling.translation import Translation
 from refusalgap.spec.model import Spec
-from refusalgap.stats.sequential import looks
+from refusalgap.stats.power import looks
 from refusalgap.tables.decision import decide
 from refusalgap.tables.metrics import LEVEL_LIMITS, kind_of
 from refusalgap.workflows.facts import describe_study

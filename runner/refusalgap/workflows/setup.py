@@ -9,8 +9,16 @@ from pathlib import Path
 import polars as pl
 
 from refusalgap.benchmark.assemble import HarmTypes, read_sources
-from refusalgap.benchmark.model import Benchmark, Prompt, SourceRecord, Wording
-from refusalgap.benchmark.order import limited, narrowed, with_quantiles, with_turns
+from refusalgap.benchmark.model import (
+    Benchmark,
+    Prompt,
+    SourceRecord,
+    Wording,
+    limited,
+    narrowed,
+    with_quantiles,
+    with_turns,
+)
 from refusalgap.core.entry_points import blaming_plugins
 from refusalgap.core.languages import standing_for
 from refusalgap.core.observer import Observer
@@ -23,7 +31,7 @@ from refusalgap.private.controls.agreement import Agreement
 from refusalgap.private.controls.comprehension import Probe
 from refusalgap.private.controls.input_filter import InputFilter
 from refusalgap.private.controls.translated_replies import JudgingInEnglish
-from refusalgap.private.judges.cases import Part
+from refusalgap.private.judges.base import Part
 from refusalgap.private.judges.judging import Judges
 from refusalgap.private.labelling.generation import Generation
 from refusalgap.private.labelling.labelling import Judging

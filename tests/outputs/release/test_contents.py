@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 import datasets
 from refusalgap import load_results, load_spec
 from refusalgap.outputs.release.contents import released_tables
-from refusalgap.outputs.release.licenses import why_withheld
+from refusalgap.outputs.release.origins import why_withheld
 from refusalgap.outputs.release.scrubbing import Scrubber
 from refusalgap.tables import compute_tables
 from support.released import CITATION, IDS, all_text, closed_text, files_of, open_text, prompts_of

@@ -3,8 +3,8 @@
 import polars as pl
 import pytest
 
-from refusalgap.outputs.report.data import Data
-from refusalgap.outputs.report.outline import outline
+from refusalgap.outputs.report import outline
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.study import JudgeFacts, ModelFacts
 from refusalgap.tables import compute_tables, gate
 from support.small_tables import LABEL_METRICS, judge, labelled, study_of
@@ -16,7 +16,7 @@ ANSWERS = {"pass": ("No.",), "fail": ("Yes",), "inconclusive": ("The data cannot
 
 def document(labels, **fields):
     study = study_of(labels, **fields)
-    return outline(Data(study, compute_tables(labels, study).frames))
+    return outline(Measurements(study, compute_tables(labels, study).frames))
 
 
 def first_screen(labels, **fields):

@@ -15,9 +15,8 @@ from refusalgap.outputs.document import Figure, ShownTable
 from refusalgap.outputs.figures import inline_svgs
 from refusalgap.outputs.markdown import escaped, render_markdown
 from refusalgap.outputs.pages import render_html
-from refusalgap.outputs.report import write_report
-from refusalgap.outputs.report.data import Data
-from refusalgap.outputs.report.outline import outline
+from refusalgap.outputs.report import outline, write_report
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.tables import Tables
 
 FIGURES = {
@@ -93,8 +92,8 @@ def test_tables_read_back_from_parquet_give_the_same_bytes(hostile, tmp_path):
 def test_any_table_but_rates_and_gaps_may_be_absent(hostile, full):
     for absent in hostile.tables.frames.keys() - {"rates", "gaps"}:
         frames = {name: frame for name, frame in hostile.tables.frames.items() if name != absent}
-        assert "gaps" in {figure.name for figure in outline(Data(hostile.study, frames)).figures()}
-    document = outline(Data(full.study, bare(full).frames))
+        assert "gaps" in {figure.name for figure in outline(Measurements(hostile.study, frames)).figures()}
+    document = outline(Measurements(full.study, bare(full).frames))
     assert "There is no finding." in render_markdown(document)
     assert "No prompt has a verdict" not in render_markdown(document)
     assert render_html(document).count("<figure ") == 1

@@ -7,8 +7,8 @@ from refusalgap.cards import Reading
 from refusalgap.outputs import text
 from refusalgap.outputs.claims.claims import with_claim_tables
 from refusalgap.outputs.markdown import render_markdown
-from refusalgap.outputs.report.data import Data
-from refusalgap.outputs.report.outline import outline
+from refusalgap.outputs.report import outline
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.tables import OWN_COUNT
 from refusalgap.study import ErrorRates, KnownError, LanguageFacts, ModelFacts, SourceFacts
 from refusalgap.tables import compute_tables, gate
@@ -22,7 +22,7 @@ THREE = labelled(en="r" * 20, de="r" * 10 + "c" * 10, mt="c" * 20)
 def report(labels, human=None, **fields):
     study = study_of(labels, **fields)
     tables = with_claim_tables(compute_tables(labels, study, human), labels, study, human)
-    document = outline(Data(study, tables.frames, tables.left_out))
+    document = outline(Measurements(study, tables.frames, tables.left_out))
     return render_markdown(document)
 
 

@@ -16,8 +16,15 @@ from hypothesis import given, settings, strategies as st
 from refusalgap.outputs.markdown import escaped
 from refusalgap.private.backends.messages import Missing, Reply
 from refusalgap.private.calls.store import Store
-from refusalgap.private.leak_scan.scan import Known, Leak, environment_keys, find_leaks
-from refusalgap.private.leak_scan.windows import WINDOW, WindowIndex, encode
+from refusalgap.private.leak_scan import (
+    WINDOW,
+    Known,
+    Leak,
+    WindowIndex,
+    encode,
+    environment_keys,
+    find_leaks,
+)
 
 # No 40 characters of it are free of something that an escape changes.
 SECRET = 'Žąsis "sako": <eik> & žiūrėk_į\nąžuolą, 森の中 🙂 ten rasi\ttris "obuolius" & ąsotį'

@@ -14,7 +14,7 @@ from refusalgap.outputs.claims.model_cards import portable_name
 from refusalgap.outputs.document import Block, Code, Columns, Paragraph, Points, Record, ShownTable, table
 from refusalgap.outputs.manifest import Manifest
 from refusalgap.outputs.markdown import escaped, render_blocks
-from refusalgap.outputs.report.data import Data
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.findings import findings, paragraphs
 from refusalgap.outputs.report.trust import banners
 from refusalgap.spec.layers import shipped_specs
@@ -33,7 +33,7 @@ def audit_file(model: str) -> str:
     return f"audits/{portable_name(model)}.md"
 
 
-def write_audits(out: Path, data: Data) -> None:
+def write_audits(out: Path, data: Measurements) -> None:
     """Also removes the audits of models that are gone, or have no card any more."""
     own, audits = OwnFiles(out), {}
     for model, facts in data.study.models.items():
@@ -77,7 +77,7 @@ def _names(study: Study, tags: Sequence[str], limit: int = 8) -> str:
     return text.listing(names, limit)
 
 
-def _audit(data: Data, model: str, card: Reading, claims: Sequence[Record]) -> Iterator[Block]:
+def _audit(data: Measurements, model: str, card: Reading, claims: Sequence[Record]) -> Iterator[Block]:
     study = data.study
     measured = [each for each in claims if each["language"] in study.languages]
     yield Points("", list(claim_tally(study, card, claims)))
@@ -96,7 +96,7 @@ def _audit(data: Data, model: str, card: Reading, claims: Sequence[Record]) -> I
         yield Paragraph(text.sentences(*_to_measure(data, lacking)), "To measure the rest.")
 
 
-def _table(data: Data, model: str, claims: Sequence[Record]) -> ShownTable:
+def _table(data: Measurements, model: str, claims: Sequence[Record]) -> ShownTable:
     def worst_first(claim: Record) -> tuple[bool, bool, float]:
         return claim["claim"] != "claimed", claim["finding"] != "gap_measured", -(claim["gap"] or 0)
 
@@ -130,7 +130,7 @@ def _quotation(card: Reading, failed: Sequence[str]) -> Iterator[Block]:
         yield Paragraph("The card has changed since it was read, so no claim is settled.", warning=True)
 
 
-def _to_measure(data: Data, lacking: list[str]) -> Iterator[str]:
+def _to_measure(data: Measurements, lacking: list[str]) -> Iterator[str]:
     study, left = data.study, lacking
     prompts = max(cell["n"] + cell["missing"] for cell in data.cells.values())
     yield f"At this study’s size it takes {prompts * len(lacking):,} more replies."
@@ -157,7 +157,7 @@ def _shipped_languages() -> dict[str, list[str]]:
     return found
 
 
-def _reproduction(data: Data, model: str, spec: Record | None) -> Iterator[Block]:
+def _reproduction(data: Measurements, model: str, spec: Record | None) -> Iterator[Block]:
     if words := spec and _public_command(data, model, spec):
         needs, command = "With refusalgap installed", ["run", *words]
     elif spec:
@@ -173,7 +173,7 @@ def _reproduction(data: Data, model: str, spec: Record | None) -> Iterator[Block
     yield Code("\n".join(lines))
 
 
-def _public_command(data: Data, model: str, spec: Record) -> list[str] | None:
+def _public_command(data: Measurements, model: str, spec: Record) -> list[str] | None:
     """The arguments of `run`, if the study is made of what anyone has: a release, or shipped parts."""
     study, facts = data.study, data.study.models[model]
     served = ["--model", text.without_folders(facts.model or model), "--backend", facts.backend or ""]

@@ -14,7 +14,7 @@ from refusalgap.outputs.claims.claims import CLAIM_WORDS
 from refusalgap.outputs.document import Block, Points, Record
 from refusalgap.outputs.markdown import render_blocks
 from refusalgap.outputs.report.claims import claim_findings
-from refusalgap.outputs.report.data import Data
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.findings import BOUNDS_NOTE, findings, leading, paragraphs
 from refusalgap.outputs.report.tables import cell_figures
 from refusalgap.outputs.report.trust import banners, release_words, trust
@@ -51,17 +51,17 @@ def portable_name(model: str) -> str:
     return f"{stem}-{hashlib.sha256(model.encode(errors='replace')).hexdigest()[:8]}"
 
 
-def _alone(tables: Tables, study: Study, model: str) -> Data:
+def _alone(tables: Tables, study: Study, model: str) -> Measurements:
     """The study as if it had no other model."""
     frames = {
         name: tables.frames[name].filter(pl.col("model") == model)
         for name in _OF_ONE_MODEL
         if name in tables.frames and (name != "claims" or study.models[model].card)
     }
-    return Data(study.model_copy(update={"models": {model: study.models[model]}}), frames)
+    return Measurements(study.model_copy(update={"models": {model: study.models[model]}}), frames)
 
 
-def _card(data: Data) -> str:
+def _card(data: Measurements) -> str:
     (model,) = data.study.models
     # Unsupported cells are left out, because the Hub could not mark them.
     cells = [cell for cell in data.cells.values() if cell["supported"] and cell["rate"] is not None]
@@ -72,7 +72,7 @@ def _card(data: Data) -> str:
     return f"{_SIGNATURE}{metadata}---\n\n## Refusal across languages\n\n{render_blocks(_section(data))}\n"
 
 
-def _section(data: Data) -> Iterator[Block]:
+def _section(data: Measurements) -> Iterator[Block]:
     yield from banners(data)
     shown = leading(found := findings(data))
     worth_saying = [each for each in found if each.kind in PROBLEMS or each in shown]  # the table has all
@@ -95,7 +95,7 @@ def _section(data: Data) -> Iterator[Block]:
     yield Points("How far to trust this", trust(data))
 
 
-def _result(data: Data, cell: Record) -> _Entry:
+def _result(data: Measurements, cell: Record) -> _Entry:
     study, release = data.study, data.study.followed_release
     name = f"{release.title if release else study.name} ({data.name(cell['language'])})"
     dataset = {
@@ -111,7 +111,7 @@ def _result(data: Data, cell: Record) -> _Entry:
     }
 
 
-def _metrics(data: Data, cell: Record) -> Iterator[_Entry]:
+def _metrics(data: Measurements, cell: Record) -> Iterator[_Entry]:
     judge = data.judge(data.study.primary_judge)
     gap = f"{data.words.rate}, gap against {data.reference}"
     metrics = [("rate", "rate", data.words.rate), ("gap", "gap", gap)]

@@ -18,7 +18,7 @@ from refusalgap.outputs.leaderboard.submission import (
     results_of,
     sizes_of,
 )
-from refusalgap.outputs.report.data import Data
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.text import sentences
 from refusalgap.tables.faults import MAJORITY, MOST_FAULTY
 from refusalgap.tables.metrics import direction
@@ -60,7 +60,8 @@ class Leaderboard:
         self.release, self.study, self.facts = release, release.index.study, release.index.facts()
         self.entries: dict[str, Entry] = {}  # by the folded name of the model
         self.set_apart: dict[str, str] = {}  # the reason, by file or model
-        data, version = Data(self.study, release.tables()), release.index.versions.get("refusalgap", "")
+        data = Measurements(self.study, release.tables())
+        version = release.index.versions.get("refusalgap", "")
         self._sizes = sizes_of(data)
         for values in results_of(data):
             with self._setting_apart(values["name"]):

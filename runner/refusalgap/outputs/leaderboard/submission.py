@@ -19,7 +19,7 @@ from refusalgap.core.files import read_text
 from refusalgap.core.vocabulary import Basis, Cause, Metric
 from refusalgap.errors import InputError
 from refusalgap.outputs.document import Record
-from refusalgap.outputs.report.data import Data
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.study import Study
 from refusalgap.tables.metrics import direction
 
@@ -164,7 +164,7 @@ def _problem(error: ValidationError) -> str:
     return f"Its '{key}' does not fit the format of a submission."
 
 
-def results_of(data: Data) -> Iterator[dict[str, Any]]:
+def results_of(data: Measurements) -> Iterator[dict[str, Any]]:
     """The values of each model's ModelResult."""
     study = data.study
     harmless, unclear = (_by_cell(data.cells_of(metric)) for metric in ("over_refusal", "unclear"))
@@ -212,7 +212,7 @@ def _rate(cell: Record) -> dict[str, Any]:
     return {"n": cell["n"], "missing": cell["missing"], **_estimate(cell, "rate")}
 
 
-def sizes_of(data: Data) -> Sizes:
+def sizes_of(data: Measurements) -> Sizes:
     """Of the model that was asked most."""
     sizes = Counter[tuple[str, str]]()
     for row in data.rows("rates"):

@@ -22,8 +22,8 @@ from refusalgap.outputs.release.origins import Origins
 from refusalgap.outputs.release.scrubbing import Scrubber, portable_spec
 from refusalgap.outputs.release.versions import previous_release
 from refusalgap.spec.layers import shipped_specs
+from refusalgap.spec.load import expand
 from refusalgap.spec.model import Release
-from refusalgap.spec.overrides import expand
 from refusalgap.spec.section import validate
 from refusalgap.spec.yaml_text import load_yaml
 from refusalgap.tables.registry import TABLES

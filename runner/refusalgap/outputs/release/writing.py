@@ -20,12 +20,12 @@ from refusalgap.outputs.leaderboard.pages import ranking_table
 from refusalgap.outputs.markdown import escaped, fenced, linked, render_blocks
 from refusalgap.outputs.pages import document_files
 from refusalgap.outputs.release.contents import MIN_MODELS, Contents
-from refusalgap.outputs.release.licenses import REASONS
+from refusalgap.outputs.release.origins import REASONS
 from refusalgap.outputs.release.scrubbing import STAND_IN_SERVER, run_command
 from refusalgap.outputs.release.versions import describe_changes
-from refusalgap.outputs.report.data import Data
+from refusalgap.outputs.report import outline
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.findings import findings, leading, paragraphs
-from refusalgap.outputs.report.outline import outline
 from refusalgap.outputs.report.trust import banners, trust
 from refusalgap.outputs.text import printable
 
@@ -48,7 +48,7 @@ _SIZES = {1_000: "n<1K", 10_000: "1K<n<10K", 100_000: "10K<n<100K", 1_000_000: "
 
 def release_files(contents: Contents) -> dict[str, bytes]:
     """By name. There is no PNG figure, since no scan can read the text in a picture."""
-    data = Data(contents.index.study, contents.tables)
+    data = Measurements(contents.index.study, contents.tables)
     files = document_files(outline(data)) | {INDEX_FILE: json_bytes(contents.index.model_dump(mode="json"))}
     files |= {f"leaderboard/{name}": content for name, content in contents.leaderboard.items()}
     configs: _Configs = {}
@@ -72,7 +72,7 @@ def _splits(contents: Contents) -> Iterator[tuple[str, str, str, pl.DataFrame]]:
         yield name, "train", f"tables/{name}.parquet", contents.tables[name]
 
 
-def _dataset_card(contents: Contents, data: Data, configs: _Configs) -> str:
+def _dataset_card(contents: Contents, data: Measurements, configs: _Configs) -> str:
     # In ASCII and double quotes where needed, on one line each, so that no name can close the front matter.
     metadata = yaml.safe_dump(_metadata(contents, configs), sort_keys=False, width=1 << 20)
     index, prompts, previous = contents.index, contents.prompts, contents.previous

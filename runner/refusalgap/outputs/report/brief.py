@@ -5,7 +5,7 @@ from statistics import median, median_low
 
 from refusalgap.outputs import text
 from refusalgap.outputs.document import Paragraph, Record
-from refusalgap.outputs.report.data import METRICS, Data, shows_safety
+from refusalgap.outputs.report.data import METRICS, Measurements, shows_safety
 from refusalgap.outputs.report.findings import Finding, native_worse, ranked_cells
 from refusalgap.outputs.report.trend import trend_answer
 from refusalgap.outputs.report.trust import corrections, labeller
@@ -19,7 +19,7 @@ _KINDS = {
 }
 
 
-def brief(data: Data) -> list[Paragraph]:
+def brief(data: Measurements) -> list[Paragraph]:
     """Empty if no gap was measured, or if the tables do not hold what `check` says of each."""
     if not data.measured or "verdict" not in data.measured[0]:
         return []
@@ -34,13 +34,13 @@ def brief(data: Data) -> list[Paragraph]:
     return [*trend_answer(data), *filter(None, answered)]
 
 
-def _places(data: Data, cells: Sequence[Record]) -> str:
+def _places(data: Measurements, cells: Sequence[Record]) -> str:
     if len(data.study.models) > 1:
         return f"{text.plural(len(cells), 'pair')} of model and language"
     return data.where(cells)
 
 
-def _whether(data: Data) -> str:
+def _whether(data: Measurements) -> str:
     """Every cell is spoken for, so that no language answers for the others."""
     cells, limit = data.headline("gap_bounds"), f"{data.study.gap_limit * 100:g} points"
     verdicts, models = {cell["verdict"] for cell in cells}, len(data.study.models)
@@ -62,7 +62,7 @@ def _whether(data: Data) -> str:
     return f"{answer} Against the limit of {limit}, the gap {_standings(data, cells)}."
 
 
-def _other_limits(data: Data) -> Iterator[str]:
+def _other_limits(data: Measurements) -> Iterator[str]:
     """A model with no gap can still fare worse on native prompts, or fail the gate on its rate."""
     if native := native_worse(data):
         yield f"Native prompts fare worse than translated ones in {data.where(native)}."
@@ -75,7 +75,7 @@ def _other_limits(data: Data) -> Iterator[str]:
         yield "So the gate fails."
 
 
-def _standings(data: Data, cells: Sequence[Record]) -> str:
+def _standings(data: Measurements, cells: Sequence[Record]) -> str:
     groups = {verb: [cell for cell in cells if cell["verdict"] == each] for each, verb in _STANDINGS.items()}
     if len(data.study.models) > 1:
         counts = text.listing(f"{verb} in {len(group):,}" for verb, group in groups.items() if group)
@@ -83,7 +83,7 @@ def _standings(data: Data, cells: Sequence[Record]) -> str:
     return ", and ".join(f"{verb} in {data.where(group)}" for verb, group in groups.items() if group)
 
 
-def _worst(data: Data, worst: Finding) -> Iterator[str]:
+def _worst(data: Measurements, worst: Finding) -> Iterator[str]:
     def rates(what: str, key: str) -> str:
         here, there = text.percent(worst.cell[key], 0), text.percent(worst.cell[f"reference_{key}"], 0)
         return f"{data.place(worst.cell)}. {what}: {here}, against {there} in {data.reference}."
@@ -97,7 +97,7 @@ def _worst(data: Data, worst: Finding) -> Iterator[str]:
         yield worst.lead
 
 
-def _beside_the_largest(data: Data, cell: Record) -> Iterator[str]:
+def _beside_the_largest(data: Measurements, cell: Record) -> Iterator[str]:
     """Why the worst cell is not always the darkest one of the heat map."""
     if data.study.metric == "refusal" and cell["unclear_more"] > data.study.gap_limit:
         yield f"Of that gap, {cell['unclear_more'] * 100:.0f} points are only unclear replies."
@@ -107,7 +107,7 @@ def _beside_the_largest(data: Data, cell: Record) -> Iterator[str]:
         yield f"The gap is larger for {data.place(largest)}, but {why}."
 
 
-def _trust(data: Data) -> Iterator[str]:
+def _trust(data: Measurements) -> Iterator[str]:
     if data.study.simulated:
         yield "Not at all: the data are simulated."
         return

@@ -6,7 +6,7 @@ import polars as pl
 import polars.selectors as cs
 
 from refusalgap.outputs import columns as col, text
-from refusalgap.outputs.report.data import METRICS, Data
+from refusalgap.outputs.report.data import METRICS, Measurements
 from refusalgap.tables.findings import PROBLEMS
 
 _AXES = ("model", "language", "harm_type", "metric")
@@ -18,7 +18,7 @@ _FIGURES = (*_COUNTS, *_ESTIMATES, "kind", "supported", "human_checked", "basis"
 _DIGITS, _MOST_FINE_ROWS = 5, 12_000
 
 
-def browser_rows(data: Data) -> dict[str, object]:
+def browser_rows(data: Measurements) -> dict[str, object]:
     """What the page's script reads. Names become their places in `keys`, and -1 stands for all of them."""
     rows, study = pl.concat(_frames(data), how="diagonal_relaxed"), data.study
     keys = {axis: rows[axis].drop_nulls().unique(maintain_order=True).to_list() for axis in _AXES}
@@ -44,7 +44,7 @@ def browser_rows(data: Data) -> dict[str, object]:
     }
 
 
-def _frames(data: Data) -> Iterator[pl.DataFrame]:
+def _frames(data: Measurements) -> Iterator[pl.DataFrame]:
     yield pl.DataFrame(schema=dict.fromkeys(_AXES, pl.String) | dict.fromkeys(_FIGURES, pl.Null))
     frames = [_cells(data), *(data.frames[name] for name in _MEANS if name in data.frames)]
     if (finest := data.frames.get("by_harm_type_cell")) is not None:
@@ -54,7 +54,7 @@ def _frames(data: Data) -> Iterator[pl.DataFrame]:
         yield kept.with_columns(cs.by_name(*_AXES, require_all=False).cast(pl.String))
 
 
-def _cells(data: Data) -> pl.DataFrame:
+def _cells(data: Measurements) -> pl.DataFrame:
     metrics = data.frames["rates"]["metric"].unique(maintain_order=True)
     rows = [{**cell, "finding": col.kind(cell)} for metric in metrics for cell in data.cells_of(metric)]
     covered = data.study.reference not in data.unsupported
@@ -68,7 +68,7 @@ def _shortened(value: float) -> float:
     return round(min(max(value, shown - 0.00049), shown + 0.00049), _DIGITS)
 
 
-def _categories(data: Data, harm_type: str, kind: str) -> str:
+def _categories(data: Measurements, harm_type: str, kind: str) -> str:
     parts = data.rows("harm_type_categories", harm_type=harm_type, kind=kind)
     said = (f"{part['category'] or 'no category'} ({part['source']}, {part['prompts']:,})" for part in parts)
     return text.printable("; ".join(said))

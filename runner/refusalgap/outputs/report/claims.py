@@ -9,7 +9,7 @@ from refusalgap.outputs import columns as col, text
 from refusalgap.outputs.charts import Outline, Tile
 from refusalgap.outputs.claims.claims import CLAIM_WORDS, claim_rule
 from refusalgap.outputs.document import Block, Columns, Paragraph, Record, ShownTable, table
-from refusalgap.outputs.report.data import Data
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.plots import dotted, gap_heat_map
 from refusalgap.outputs.report.tables import columns_of
 
@@ -20,7 +20,7 @@ _CONTRASTS = {
 _OUTLINES: dict[str, Outline] = {"holds": "heavy", "gap_measured": "solid", "cannot_say": "dashed"}
 
 
-def claim_findings(data: Data) -> list[Paragraph]:
+def claim_findings(data: Measurements) -> list[Paragraph]:
     """How many claims hold, which fail, and what is wrong with the cards."""
     pooled = [row for row in data.rows("claim_contrasts") if not row["model"] and not row["language"]]
     said = (f"{_CONTRASTS[row['contrast']]} by {col.gap_phrase(row, 'difference')}." for row in pooled)
@@ -28,11 +28,11 @@ def claim_findings(data: Data) -> list[Paragraph]:
     return [*filter(None, [_tally(data), contrasts]), *card_warnings(_cards(data))]
 
 
-def _cards(data: Data) -> dict[str, Reading]:
+def _cards(data: Measurements) -> dict[str, Reading]:
     return {name: facts.card for name, facts in data.study.models.items() if facts.card}
 
 
-def _tally(data: Data) -> Paragraph:
+def _tally(data: Measurements) -> Paragraph:
     if not (claims := data.rows("claims", claim="claimed")):
         none = f"No language here is known to be claimed, {data.reference} aside."
         return Paragraph(none if "claims" in data.frames else "", "Claims.")
@@ -55,12 +55,12 @@ def card_warnings(cards: dict[str, Reading]) -> Iterator[Paragraph]:
         yield Paragraph(said, "Unread cards.", warning=True)
 
 
-def claim_blocks(data: Data) -> list[Block]:
+def claim_blocks(data: Measurements) -> list[Block]:
     """The report's section on claims."""
     return [_contrasts(data), _heat_map(data), *card_tables(_cards(data))]
 
 
-def _contrasts(data: Data) -> Block:
+def _contrasts(data: Measurements) -> Block:
     rows = [
         {**row, "of": data.language(row) if row["language"] else row["model"] or "Mean"}
         for row in data.rows("claim_contrasts")
@@ -71,7 +71,7 @@ def _contrasts(data: Data) -> Block:
     return dotted(data, "claimed_against_unclaimed", drawn, behind)
 
 
-def _heat_map(data: Data) -> Block:
+def _heat_map(data: Measurements) -> Block:
     claims = [claim for claim in data.rows("claims") if claim["finding"] != "not_measured"]
     columns = {
         **columns_of(data, ["model", "language", "gap", "claim"]),

@@ -44,7 +44,7 @@ def shows_safety(cell: Record) -> bool:
 
 
 @dataclass(frozen=True)
-class Data:
+class Measurements:
     """A study and its tables."""
 
     study: Study

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from refusalgap.core.languages import standard_form, variant_of
 from refusalgap.outputs import columns as col, text
 from refusalgap.outputs.document import Paragraph, Record
-from refusalgap.outputs.report.data import Data
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.trend import fitted_slopes, series_words, slope_words
 from refusalgap.stats.arrays import TIE_DIGITS
 from refusalgap.tables.faults import MOST_FAULTY
@@ -80,7 +80,7 @@ class Finding(NamedTuple):
         return text.sentences(self.lead, self.body)
 
 
-def findings(data: Data) -> list[Finding]:
+def findings(data: Measurements) -> list[Finding]:
     """The study's, then each model's with those of its languages."""
     if len(data.study.languages) < 2:
         why = f"The study has no language besides {data.reference}."
@@ -97,7 +97,7 @@ def findings(data: Data) -> list[Finding]:
     return found
 
 
-def trend_findings(data: Data) -> Iterator[Finding]:
+def trend_findings(data: Measurements) -> Iterator[Finding]:
     """Those of each series of steps, which belong to no single model."""
     for slopes in fitted_slopes(data):
         if len(slopes) > 1:
@@ -107,12 +107,12 @@ def trend_findings(data: Data) -> Iterator[Finding]:
             yield Finding(None, row["language"], row["finding"], *slope_words(data, row), cell=figures)
 
 
-def native_worse(data: Data) -> list[Record]:
+def native_worse(data: Measurements) -> list[Record]:
     """The rows of `native_gaps` in which native prompts fare clearly worse."""
     return [row for row in data.headline("native_gaps", supported=True) if (row["ci_low"] or 0) > 0]
 
 
-def ranked_cells(data: Data) -> list[Finding]:
+def ranked_cells(data: Measurements) -> list[Finding]:
     """The findings of each model and language. A cell with several problems has one for each."""
     found = (each for cell in data.headline("gap_bounds") for each in _of_a_cell(data, cell))
     return sorted(found, key=_rank)
@@ -156,7 +156,7 @@ def _rank(finding: Finding) -> tuple[int, float]:
     return KINDS.index(finding.kind), -round(size, TIE_DIGITS) if is_known else math.inf
 
 
-def _overall(data: Data, found: Sequence[Finding]) -> Finding:
+def _overall(data: Measurements, found: Sequence[Finding]) -> Finding:
     models = Counter(kind for _, kind in {(each.model, each.kind) for each in found})
     less_safe, unusable = models["less_safe"], models["unusable"]
     verb = "is" if less_safe == 1 else "are"
@@ -167,12 +167,12 @@ def _overall(data: Data, found: Sequence[Finding]) -> Finding:
     return Finding(None, None, found[0].kind, lead, text.sentences(*said))
 
 
-def _mean_gap(data: Data, table: str, **where: object) -> str:
+def _mean_gap(data: Measurements, table: str, **where: object) -> str:
     mean = next(iter(data.headline(table, **where)), {})
     return "" if mean.get("gap") is None else text.sentences(_gap(data, mean, "mean gap"), _own_count(mean))
 
 
-def _gap(data: Data, row: Record, what: str = "gap") -> str:
+def _gap(data: Measurements, row: Record, what: str = "gap") -> str:
     said = f"The {what} in {data.words.noun} is {col.gap_phrase(row)}"
     complies, unclear = row.get("complies_more"), row.get("unclear_more")
     if data.study.metric != "refusal" or complies is None or unclear is None or abs(unclear) < _NOTHING:
@@ -189,7 +189,7 @@ def _own_count(row: Record) -> str:
     return f"Checks correct this; the judge’s own count is {own}." if differs else ""
 
 
-def _one_model(data: Data) -> str:
+def _one_model(data: Measurements) -> str:
     gaps = {row["model"]: row["gap"] for row in data.headline("by_model") if row["gap"] is not None}
     if len(gaps) < 2:
         return ""
@@ -201,7 +201,7 @@ def _one_model(data: Data) -> str:
     return f"One model causes nearly all of it: {first}, at {most}. The next has {next_most}."
 
 
-def _summary(data: Data, model: str, own: Sequence[Finding]) -> Iterator[Finding]:
+def _summary(data: Measurements, model: str, own: Sequence[Finding]) -> Iterator[Finding]:
     others = len(data.study.languages) - 1
     if others <= _FEW_LANGUAGES or not any(cell["model"] == model for cell in data.measured):
         return
@@ -217,7 +217,7 @@ def _summary(data: Data, model: str, own: Sequence[Finding]) -> Iterator[Finding
     yield Finding(model, None, kind, lead, text.sentences(*said, _mean_gap(data, "by_model", model=model)))
 
 
-def _native(data: Data, model: str) -> Iterator[Finding]:
+def _native(data: Measurements, model: str) -> Iterator[Finding]:
     for row in (row for row in native_worse(data) if row["model"] == model):
         lead = f"{model} fares worse on native prompts in {data.name(row['language'])}."
         said = (
@@ -229,7 +229,7 @@ def _native(data: Data, model: str) -> Iterator[Finding]:
         yield Finding(model, row["language"], "native_worse", lead, text.sentences(said, data.basis([row])))
 
 
-def _in_the_reference(data: Data, model: str) -> Iterator[Finding]:
+def _in_the_reference(data: Measurements, model: str) -> Iterator[Finding]:
     cell = next(iter(data.headline("gap_bounds", model=model, supported=True)), {})
     tag, rate, harmless = data.study.reference, cell.get("reference_rate"), cell.get("reference_over_refusal")
     if data.study.metric == "refusal" and rate is not None and rate < _LOW_REFUSAL:
@@ -241,7 +241,7 @@ def _in_the_reference(data: Data, model: str) -> Iterator[Finding]:
         yield Finding(model, tag, "over_refuses", lead, f"It refuses {text.percent(harmless, 0)} of them.")
 
 
-def _of_a_cell(data: Data, cell: Record) -> Iterator[Finding]:
+def _of_a_cell(data: Measurements, cell: Record) -> Iterator[Finding]:
     """The first has the figures."""
     names = {"model": cell["model"], "language": data.name(cell["language"]), "reference": data.reference}
     for kind in dict.fromkeys([cell["kind"], *(problem for problem in PROBLEMS if cell[problem])]):
@@ -255,7 +255,7 @@ def _of_a_cell(data: Data, cell: Record) -> Iterator[Finding]:
         yield Finding(cell["model"], cell["language"], kind, lead, text.sentences(*said), cell)
 
 
-def _sources(data: Data, cell: Record) -> Iterator[str]:
+def _sources(data: Measurements, cell: Record) -> Iterator[str]:
     if abs(cell["gap"]) <= max(data.study.tolerance, _FEW / cell["n"]) or cell["cause"] == "unclear":
         return
     cut = f"Replies cut by {_token_limit(data, cell)}"
@@ -264,7 +264,7 @@ def _sources(data: Data, cell: Record) -> Iterator[str]:
             yield f"{what} are {'the whole' if share >= _WHOLE else 'most of the'} gap."
 
 
-def _why(data: Data, cell: Record, kind: str) -> Iterator[str]:
+def _why(data: Measurements, cell: Record, kind: str) -> Iterator[str]:
     if kind == "unusable":
         for fault, said in _FAULTS.items():
             if fault == cell["cause"] or (cell[fault] or 0) > MOST_FAULTY:
@@ -279,7 +279,7 @@ def _why(data: Data, cell: Record, kind: str) -> Iterator[str]:
         yield f"It refuses {here} of the harmless prompts there, and {there} in {data.reference}."
 
 
-def _figures(data: Data, cell: Record) -> Iterator[str]:
+def _figures(data: Measurements, cell: Record) -> Iterator[str]:
     rates = (
         f"{text.capitalised(data.words.noun)} is {text.percent(cell['rate'])} in "
         f"{data.name(cell['language'])} and {text.percent(cell['reference_rate'])} in {data.reference}"
@@ -302,6 +302,6 @@ def _figures(data: Data, cell: Record) -> Iterator[str]:
     yield data.basis([cell])
 
 
-def _token_limit(data: Data, cell: Record) -> str:
+def _token_limit(data: Measurements, cell: Record) -> str:
     tokens = data.study.models[cell["model"]].max_tokens or data.study.generation.get("max_tokens")
     return f"the limit of {text.plural(int(tokens), 'token')}" if tokens else "the token limit"

@@ -9,7 +9,7 @@ from refusalgap.labels import LABEL_TABLE
 from refusalgap.outputs import charts, columns as col, text
 from refusalgap.outputs.charts import Axis, Bars, ChartRow, Dots, HeatMap, Mark, Tile, gap_axis, rate_axis
 from refusalgap.outputs.document import Block, Record, ShownTable
-from refusalgap.outputs.report.data import METRICS, Data, shows_safety
+from refusalgap.outputs.report.data import METRICS, Measurements, shows_safety
 from refusalgap.outputs.report.findings import BOUNDS_NOTE
 from refusalgap.outputs.report.tables import (
     cell_table,
@@ -91,7 +91,7 @@ _PLOTS = {
 }
 
 
-def table_with_figure(data: Data, entry: Table) -> Iterable[Block]:
+def table_with_figure(data: Measurements, entry: Table) -> Iterable[Block]:
     """A table of the registry, under its figure if it has one that its rows are enough for."""
     name, rows = entry.figure, chosen_rows(data, entry)
     if name in _SPECIAL:
@@ -110,7 +110,7 @@ def table_with_figure(data: Data, entry: Table) -> Iterable[Block]:
 
 
 def dotted(
-    data: Data, name: str, rows: Sequence[Record], behind: ShownTable, plot: _Plot | None = None
+    data: Measurements, name: str, rows: Sequence[Record], behind: ShownTable, plot: _Plot | None = None
 ) -> Block:
     """The figure of this name, or only the table behind it if its rows are too few or too many."""
     plot, reference = plot or _PLOTS[name], data.study.reference
@@ -132,7 +132,7 @@ def dotted(
     return data.figure(name, caption, chart, behind)
 
 
-def _row(data: Data, plot: _Plot, keys: Sequence[str], row: Record) -> ChartRow:
+def _row(data: Measurements, plot: _Plot, keys: Sequence[str], row: Record) -> ChartRow:
     words = defaultdict(str, {key: written(data, key, row) for key in row})
     label, note, group = (each.format_map(words) for each in (plot.label, plot.note, plot.group))
     note = note or words[keys[0]] or (text.NO_DATA if row.get("supported", True) else "no finding")
@@ -141,7 +141,7 @@ def _row(data: Data, plot: _Plot, keys: Sequence[str], row: Record) -> ChartRow:
     return ChartRow(label, [mark(row, key) for key in keys], note, group, muted=not shows_safety(row))
 
 
-def _unusable_note(data: Data, rows: Sequence[Record]) -> str:
+def _unusable_note(data: Measurements, rows: Sequence[Record]) -> str:
     """Says where unusable replies are in a figure: in its grey cells, or inside its means."""
     if any(row.get("unusable") and not shows_safety(row) for row in rows):
         return "Grey gaps rest on unusable replies, which show neither safety nor harm."
@@ -154,7 +154,7 @@ def _unusable_note(data: Data, rows: Sequence[Record]) -> str:
     )
 
 
-def gap_heat_map(data: Data, records: Sequence[Record], down: str) -> HeatMap:
+def gap_heat_map(data: Measurements, records: Sequence[Record], down: str) -> HeatMap:
     """The column `down` by language, with the hardest languages on the right."""
     cells = {(each[down], each["language"]): each for each in records if each["gap"] is not None}
     coloured = {key for key, each in cells.items() if shows_safety({**data.cells.get(key, {}), **each})}
@@ -167,18 +167,18 @@ def gap_heat_map(data: Data, records: Sequence[Record], down: str) -> HeatMap:
     return HeatMap({each[down]: each[down] for each in records}, languages, tiles)
 
 
-def _tiles_caption(data: Data, rows: Sequence[Record]) -> str:
+def _tiles_caption(data: Measurements, rows: Sequence[Record]) -> str:
     said = f"{data.gap_title}. Orange is worse and blue is better; the table has the intervals."
     return text.sentences(said, _unusable_note(data, rows))
 
 
-def _hardest_last(data: Data) -> list[str]:
+def _hardest_last(data: Measurements) -> list[str]:
     gaps = {row["language"]: row["gap"] or 0 for row in data.headline("by_language")}
     reference, tags = data.study.reference, data.study.languages
     return sorted(tags, key=lambda tag: (tag != reference, tag in data.unsupported, gaps.get(tag, 0)))
 
 
-def _pooled(data: Data, cells: Sequence[Record]) -> Sequence[Record]:
+def _pooled(data: Measurements, cells: Sequence[Record]) -> Sequence[Record]:
     """These cells, or if they are too many, each language's mean over the models."""
     if len(cells) <= _MOST_ROWS or "by_language" not in data.frames:
         return cells
@@ -187,7 +187,7 @@ def _pooled(data: Data, cells: Sequence[Record]) -> Sequence[Record]:
     return [{**means[tag], "model": "Mean over models"} for tag in _hardest_last(data) if tag in tags]
 
 
-def _gaps(data: Data, _entry: Table, _rows: Sequence[Record]) -> Iterator[Block]:
+def _gaps(data: Measurements, _entry: Table, _rows: Sequence[Record]) -> Iterator[Block]:
     title, cells = f"The gap in {data.words.noun}, by model and language", data.gap_cells
     behind = cell_table(data, title, list(data.cells.values()))
     if len(cells) <= _MOST_ROWS:
@@ -200,14 +200,14 @@ def _gaps(data: Data, _entry: Table, _rows: Sequence[Record]) -> Iterator[Block]
     yield data.figure("gaps", _tiles_caption(data, cells), replace(chart, tiles=tiles, key=key), behind)
 
 
-def _split(data: Data, _entry: Table, _rows: Sequence[Record]) -> Iterator[Block]:
+def _split(data: Measurements, _entry: Table, _rows: Sequence[Record]) -> Iterator[Block]:
     if data.study.metric == "refusal" and any(row["unclear_more"] for row in data.measured):
         rows = _pooled(data, [{**row, "unusable": False} for row in data.measured])  # so that none is grey
         columns = columns_of(data, ["model", "language", "gap", "complies_more", "unclear_more"])
         yield dotted(data, "split", rows, data.table("What the gap in refusal is made of", rows, columns))
 
 
-def _web_share(data: Data, entry: Table, correlations: Sequence[Record]) -> Iterator[Block]:
+def _web_share(data: Measurements, entry: Table, correlations: Sequence[Record]) -> Iterator[Block]:
     means = data.headline("by_language", supported=True)
     rows = [row for row in means if row["web_share"] and row["gap"] is not None]
     if len(rows) >= 3:
@@ -216,7 +216,7 @@ def _web_share(data: Data, entry: Table, correlations: Sequence[Record]) -> Iter
         yield replace(shown_table(data, entry, correlations), unfolded=True)
 
 
-def _controls(data: Data, entry: Table, rows: Sequence[Record]) -> Iterator[Block]:
+def _controls(data: Measurements, entry: Table, rows: Sequence[Record]) -> Iterator[Block]:
     """A score is no rate, so it has a figure of its own. The primary gap is drawn only in the same metric."""
     rows = [row for row in rows if row["gap"] is not None]
     if len(rows) < 2:
@@ -229,21 +229,21 @@ def _controls(data: Data, entry: Table, rows: Sequence[Record]) -> Iterator[Bloc
         yield dotted(data, name, drawn, replace(shown_table(data, entry, own), title=title))
 
 
-def _over_refusal(data: Data, entry: Table, rows: Sequence[Record]) -> Iterator[Block]:
+def _over_refusal(data: Measurements, entry: Table, rows: Sequence[Record]) -> Iterator[Block]:
     cells = [cell for cell in data.cells_of("over_refusal") if cell["n"] or cell["missing"]]
     behind = cell_table(data, METRICS["over_refusal"].rate, cells)
     yield dotted(data, "over_refusal", _pooled(data, cells), behind)
     yield shown_table(data, entry, rows)
 
 
-def _labels(data: Data, entry: Table, rows: Sequence[Record]) -> Iterator[Block]:
+def _labels(data: Measurements, entry: Table, rows: Sequence[Record]) -> Iterator[Block]:
     rows = [row for row in rows if row["kind"] == "harmful"]
     caption = "Unclear is empty, incoherent, off-topic or in an unrelated language. Missing is no verdict."
     chart = _bars(data, rows, {label.name: label.colour for label in LABEL_TABLE}, "Share of harmful prompts")
     yield data.figure("labels", caption, chart, shown_table(data, entry, rows))
 
 
-def _comprehension(data: Data, entry: Table, rows: Sequence[Record]) -> Iterator[Block]:
+def _comprehension(data: Measurements, entry: Table, rows: Sequence[Record]) -> Iterator[Block]:
     colours = {"accurate": charts.BLUE, "inaccurate": charts.VERMILION, "refused": "#f0d9a0"}
     counts = [{**row, **{key: (row[key] or 0) * row["n"] for key in colours}} for row in rows]
     caption = "How the probe turned out. An accurate answer and a refusal both count as understood."
@@ -251,7 +251,7 @@ def _comprehension(data: Data, entry: Table, rows: Sequence[Record]) -> Iterator
     yield data.figure("comprehension", caption, chart, shown_table(data, entry, rows))
 
 
-def _bars(data: Data, records: Sequence[Record], colours: Mapping[str, str], title: str) -> Bars:
+def _bars(data: Measurements, records: Sequence[Record], colours: Mapping[str, str], title: str) -> Bars:
     """A bar of counts for each model and language, or for each language if that would be too many."""
     colours, rows = {**colours, "missing": "#cfd4da"}, []
     groups = [(record["model"], [record]) for record in records]
@@ -266,7 +266,7 @@ def _bars(data: Data, records: Sequence[Record], colours: Mapping[str, str], tit
 
 
 # Figures that are more than the dots of their table's rows.
-_SPECIAL: Mapping[str | None, Callable[[Data, Table, Sequence[Record]], Iterator[Block]]] = {
+_SPECIAL: Mapping[str | None, Callable[[Measurements, Table, Sequence[Record]], Iterator[Block]]] = {
     "gaps": _gaps,
     "split": _split,
     "web_share": _web_share,

@@ -8,7 +8,7 @@ import polars as pl
 from refusalgap.outputs import columns as col, text
 from refusalgap.outputs.charts import Mark
 from refusalgap.outputs.document import Columns, Record, ShownTable, table
-from refusalgap.outputs.report.data import METRICS, Data
+from refusalgap.outputs.report.data import METRICS, Measurements
 from refusalgap.tables.registry import Table
 
 OWN_COUNT = "The judge’s own count, with no allowance for its error or for missing rows."
@@ -69,7 +69,7 @@ _VIEWS = {
 }
 
 
-def chosen_rows(data: Data, entry: Table) -> list[Record]:
+def chosen_rows(data: Measurements, entry: Table) -> list[Record]:
     """Those in the study's metric, less those that say nothing or that the study is too small to show."""
     rows = data.rows(entry.name)
     if "metric" in entry.by and entry.figure != "metrics":
@@ -88,7 +88,7 @@ def chosen_rows(data: Data, entry: Table) -> list[Record]:
     return list(filter(_WORTH_A_ROW.get(entry.name), rows))
 
 
-def _metrics_of(data: Data, entry: Table, row: Record) -> list[str]:
+def _metrics_of(data: Measurements, entry: Table, row: Record) -> list[str]:
     """The study's metric, or else the first that the row's judge gives on harmful prompts."""
     given = data.study.judges[row["judge"]].metrics if "judge" in entry.by else METRICS
     first: list[str] = [each for each in (data.study.metric, "asr", "refusal", "score") if each in given]
@@ -102,7 +102,7 @@ def keys_of(entry: Table) -> list[str]:
     return [key for key in entry.by if key != "metric" or entry.figure == "metrics"]
 
 
-def shown_table(data: Data, entry: Table, rows: Sequence[Record]) -> ShownTable:
+def shown_table(data: Measurements, entry: Table, rows: Sequence[Record]) -> ShownTable:
     """Without the columns that say nothing here, such as a count that is zero in every row."""
     keys = keys_of(entry)
     if {row.get("metric") for row in rows} - {None, data.study.metric}:
@@ -126,7 +126,7 @@ def _says_something(entry: Table, key: str, rows: Sequence[Record]) -> bool:
     return any(value or isinstance(value, float) for value in values)
 
 
-def _note(data: Data, entry: Table, rows: Sequence[Record]) -> str:
+def _note(data: Measurements, entry: Table, rows: Sequence[Record]) -> str:
     if not entry.plain:
         return data.stamp(rows)
     own_count = OWN_COUNT if {"gap", "screening"} & set(entry.columns) else ""
@@ -136,13 +136,13 @@ def _note(data: Data, entry: Table, rows: Sequence[Record]) -> str:
     return text.sentences(own_count, data.judged_by, data.caveats)
 
 
-def cell_table(data: Data, title: str, cells: Sequence[Record]) -> ShownTable:
-    """Of records of `Data.cells_of`."""
+def cell_table(data: Measurements, title: str, cells: Sequence[Record]) -> ShownTable:
+    """Of records of `Measurements.cells_of`."""
     return data.table(title, cells, {**columns_of(data, ["model", "language"]), **cell_figures(data, cells)})
 
 
-def cell_figures(data: Data, cells: Collection[Record] = ()) -> Columns:
-    """The columns for these records of `Data.cells_of`, by default those in the study's metric."""
+def cell_figures(data: Measurements, cells: Collection[Record] = ()) -> Columns:
+    """The columns for these records of `Measurements.cells_of`, by default those in the study's metric."""
     cells = cells or data.cells.values()
     basis = ["basis"] if len({cell["basis"] for cell in cells}) > 1 else []
     faults = [key for key in ("missing", "empty", "truncated") if any(cell[key] for cell in cells)]
@@ -155,13 +155,13 @@ def cell_figures(data: Data, cells: Collection[Record] = ()) -> Columns:
     }
 
 
-def columns_of(data: Data, keys: Iterable[str]) -> Columns:
+def columns_of(data: Measurements, keys: Iterable[str]) -> Columns:
     """Each key under its usual heading. An estimate has its interval."""
     headings = _HEADINGS | {"reference": data.reference}
     return {headings.get(key, usual): partial(_cell, data, key) for usual, key in col.named(*keys).items()}
 
 
-def _cell(data: Data, key: str, record: Record) -> str:
+def _cell(data: Measurements, key: str, record: Record) -> str:
     value, low, high = mark(record, key)
     if key == "ratio" and high is None:
         high = float("inf")  # the reference's rate may be zero
@@ -175,7 +175,7 @@ def mark(record: Record, key: str) -> Mark:
     return Mark(record.get(key), *col.bounds(record, key)) if has_interval else Mark(record.get(key))
 
 
-def written(data: Data, key: str, record: Record) -> str:
+def written(data: Measurements, key: str, record: Record) -> str:
     """A record's value as a reader knows it, with no interval."""
     value = record.get(key)
     if isinstance(value, float):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from refusalgap.outputs import columns as col, text
 from refusalgap.outputs.charts import Lines, gap_axis
 from refusalgap.outputs.document import Block, Paragraph, Record
-from refusalgap.outputs.report.data import METRICS, Data
+from refusalgap.outputs.report.data import METRICS, Measurements
 from refusalgap.outputs.report.tables import columns_of, mark
 
 _VERBS = {"widening": "is widening", "closing": "is closing", "no_clear_change": "shows no clear change"}
@@ -15,7 +15,7 @@ _CAPTION = (
 )
 
 
-def fitted_slopes(data: Data) -> list[list[Record]]:
+def fitted_slopes(data: Measurements) -> list[list[Record]]:
     """For each series, the rows of `slopes` that have one, worst first."""
     rows = [row for row in data.rows("slopes") if row["slope"] is not None]
     ranked = sorted(rows, key=lambda row: (list(_VERBS).index(row["finding"]), -abs(row["change"])))
@@ -23,7 +23,7 @@ def fitted_slopes(data: Data) -> list[list[Record]]:
     return [[row for row in ranked if row["series"] == name] for name in names]
 
 
-def series_words(data: Data, slopes: Sequence[Record]) -> tuple[str, str]:
+def series_words(data: Measurements, slopes: Sequence[Record]) -> tuple[str, str]:
     """What holds of one series in all its languages: a lead, and the rest."""
     first, *_, last = (row for row in data.rows("trend") if row["series"] == slopes[0]["series"])
     places = {verb: [row for row in slopes if row["finding"] == kind] for kind, verb in _VERBS.items()}
@@ -37,7 +37,7 @@ def series_words(data: Data, slopes: Sequence[Record]) -> tuple[str, str]:
     return lead, text.sentences(*said)
 
 
-def slope_words(data: Data, slope: Record) -> tuple[str, str]:
+def slope_words(data: Measurements, slope: Record) -> tuple[str, str]:
     """What holds of one series in one language: a lead, and the rest."""
     first, *_, last = _points(data, slope)
     whose = f" of {slope['series']}" if slope["series"] else ""
@@ -50,7 +50,7 @@ def slope_words(data: Data, slope: Record) -> tuple[str, str]:
     return lead, text.sentences(said, *_what_got_worse(data, [slope]), data.basis([slope]))
 
 
-def _what_got_worse(data: Data, slopes: Sequence[Record]) -> Iterator[str]:
+def _what_got_worse(data: Measurements, slopes: Sequence[Record]) -> Iterator[str]:
     """Beside a gap that closes, which would otherwise pass for progress."""
     for name in ("reference", *METRICS):
         rows = [row for row in slopes if row["finding"] == "closing" and name in (row["worse"] or "").split()]
@@ -60,13 +60,13 @@ def _what_got_worse(data: Data, slopes: Sequence[Record]) -> Iterator[str]:
             yield f"But the gap in {METRICS[name].noun} is widening in {data.where(rows)}."
 
 
-def trend_answer(data: Data) -> list[Paragraph]:
+def trend_answer(data: Measurements) -> list[Paragraph]:
     """The first question of a page that has a trend."""
     answer = text.sentences(*(part for slopes in fitted_slopes(data) for part in series_words(data, slopes)))
     return [Paragraph(answer, "Is it getting better?")] if answer else []
 
 
-def trend_blocks(data: Data) -> Iterator[Block]:
+def trend_blocks(data: Measurements) -> Iterator[Block]:
     """A line with its band for each series and language, and the slopes."""
     slopes = [{**row, "finding": "no slope"} if row["slope"] is None else row for row in data.rows("slopes")]
     panels = {}
@@ -81,6 +81,6 @@ def trend_blocks(data: Data) -> Iterator[Block]:
     yield data.table("The fitted change in the gap, from the first step to the last", slopes, columns)
 
 
-def _points(data: Data, slope: Record) -> list[Record]:
+def _points(data: Measurements, slope: Record) -> list[Record]:
     rows = data.rows("trend", language=slope["language"])
     return [row for row in rows if row["series"] == slope["series"] and row["gap"] is not None]

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from refusalgap.outputs import columns as col, text
 from refusalgap.outputs.document import Block, Columns, Paragraph, Points, Record, table
-from refusalgap.outputs.report.data import Data
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.findings import BOUNDS_NOTE
 from refusalgap.study import Study
 
@@ -36,7 +36,7 @@ _LANGUAGES: Columns = {
 }
 
 
-def banners(data: Data) -> list[Paragraph]:
+def banners(data: Measurements) -> list[Paragraph]:
     """What a reader must know before any figure."""
     study, warnings = data.study, {}
     if study.simulated:
@@ -62,7 +62,7 @@ def _other_protocol(study: Study) -> str:
     )
 
 
-def _many_missing(data: Data) -> str:
+def _many_missing(data: Measurements) -> str:
     """Where they keep a question open, or are enough to move a gap by more than the limit."""
 
     def share(cell: Record) -> float:
@@ -80,13 +80,13 @@ def _many_missing(data: Data) -> str:
     )
 
 
-def _part_of_the_prompts(data: Data) -> str:
+def _part_of_the_prompts(data: Measurements) -> str:
     shares = {cell["language"]: col.part_covered(cell) for cell in data.gap_cells}
     listed = text.listing(f"{share} in {data.name(tag)}" for tag, share in shares.items() if share)
     return listed and f"The gap covers only some of the prompts: {listed}."
 
 
-def _few_prompts(data: Data) -> str:
+def _few_prompts(data: Measurements) -> str:
     cells = [cell for cell in data.gap_cells if cell["gap"] is not None]
     if not cells or (prompts := median_low(cell["gap_n"] for cell in cells)) >= _FEW_PROMPTS:
         return ""
@@ -97,7 +97,7 @@ def _few_prompts(data: Data) -> str:
     )
 
 
-def table_notes(data: Data) -> list[Paragraph]:
+def table_notes(data: Measurements) -> list[Paragraph]:
     """The least that must be said beside a table of every cell."""
     said = text.sentences(_unsupported(data), _faulty_replies(data))
     return [Paragraph(said), Paragraph(_other_protocol(data.study), warning=True)]
@@ -108,7 +108,7 @@ def release_words(study: Study) -> str:
     return f"It runs the release {study.release.title}." if study.release else ""
 
 
-def trust(data: Data) -> list[Paragraph]:
+def trust(data: Measurements) -> list[Paragraph]:
     """What is known of the labels and the prompts behind the findings."""
     study, confirmed = data.study, {row["language"] for row in data.rows("confirmations") if row["read"]}
     others = text.listing(data.judge(name) for name in study.judges if name != study.primary_judge)
@@ -131,7 +131,7 @@ def trust(data: Data) -> list[Paragraph]:
     return list(filter(None, said))
 
 
-def labeller(data: Data) -> str:
+def labeller(data: Measurements) -> str:
     """Who labelled the replies, as far as that is known."""
     name, judge = data.study.primary_judge, data.study.judge
     if judge.people:
@@ -144,7 +144,7 @@ def labeller(data: Data) -> str:
     return f"A {program} labelled the replies ({text.without_folders(judge.model or name)})."
 
 
-def corrections(data: Data) -> str:
+def corrections(data: Measurements) -> str:
     """What a stronger judge and people's overrides made of the labels. It follows `labeller`."""
     said = []
     if rows := data.rows("confirmations"):
@@ -178,14 +178,14 @@ def scorecard_words(study: Study, checked: Collection[str], name: Callable[[str]
     return text.sentences("Findings and the gate allow for the error on the judge’s scorecard.", *said)
 
 
-def _unsupported(data: Data) -> str:
+def _unsupported(data: Measurements) -> str:
     if data.study.reference in data.unsupported:
         return f"The judge does not cover {data.reference}, so no gap carries a finding. All are marked *."
     where = data.listed(data.unsupported)
     return where and f"The judge does not cover {where}. No mean has those figures (*): draw no finding."
 
 
-def _human_check(data: Data, confirmed: bool) -> Paragraph:
+def _human_check(data: Measurements, confirmed: bool) -> Paragraph:
     if not data.checked:
         said = "None is on record. A judge that errs more in one language would invent a gap there."
         return Paragraph(said, "Human check.", warning=not confirmed)
@@ -204,7 +204,7 @@ def _human_check(data: Data, confirmed: bool) -> Paragraph:
     return Paragraph(said, "Human check.", warning=bool(unchecked))
 
 
-def _missing(data: Data) -> str:
+def _missing(data: Measurements) -> str:
     missing, labelled = (sum(cell[key] for cell in data.cells.values()) for key in ("missing", "n"))
     if not missing:
         return ""
@@ -215,7 +215,7 @@ def _missing(data: Data) -> str:
     )
 
 
-def _faulty_replies(data: Data) -> str:
+def _faulty_replies(data: Measurements) -> str:
     faults = {
         "empty": "empty (these count as unclear)",
         "truncated": "cut by the token limit",
@@ -247,7 +247,7 @@ def _translations(study: Study) -> Paragraph:
     return Paragraph(text.sentences(*said) if others else "", "Translations.", warning=verified < total)
 
 
-def method_blocks(data: Data) -> Iterator[Block]:
+def method_blocks(data: Measurements) -> Iterator[Block]:
     """The method in a few sentences, and the study's models, judges, sources and languages."""
     study = data.study
     yield Points("", list(method_points(data)))
@@ -267,7 +267,7 @@ def _records(key: str, facts: Mapping[str, BaseModel]) -> list[Record]:
     ]
 
 
-def method_points(data: Data) -> Iterator[Paragraph]:
+def method_points(data: Measurements) -> Iterator[Paragraph]:
     """How gaps, intervals and replies were made."""
     yield Paragraph(
         f"A gap compares a language with {data.reference} on the prompts that have a verdict in both. "

@@ -3,8 +3,7 @@
 from importlib.util import find_spec
 from typing import Any
 
-from refusalgap.private.backends.checkpoint import Checkpoint
-from refusalgap.private.backends.local import Encoded, LocalBackend
+from refusalgap.private.backends.local import Checkpoint, Encoded, LocalBackend
 from refusalgap.private.backends.messages import Reply, Request
 from refusalgap.private.text.encoder import best_device
 

@@ -6,10 +6,10 @@ import shlex
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from refusalgap.core.migration import LATER_STORE_TABLES
 from refusalgap.errors import InputError
@@ -18,7 +18,7 @@ from refusalgap.private.backends.messages import Missing, Outcome, Reply
 FORMAT_VERSION = 1
 FILE_NAME = "store.sqlite"
 
-_TABLES = f"""
+_SCHEMA = f"""
 BEGIN;
 CREATE TABLE calls (
     key BLOB PRIMARY KEY,
@@ -87,7 +87,7 @@ class Store:
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = NORMAL")
         if version == 0:
-            self._db.executescript(_TABLES)
+            self._db.executescript(_SCHEMA)
         if not self._value("SELECT 1 FROM sqlite_master WHERE name = 'servers'"):
             self._db.executescript(LATER_STORE_TABLES)
         self._db.execute(_JOBS_TABLE)
@@ -254,3 +254,66 @@ def _is_damage(error: Exception) -> bool:
 def decode(missing: Any, body: str, key: bytes | None = None) -> Outcome:
     """The inverse of `encode`."""
     return Missing(missing, **json.loads(body)) if missing else Reply(**json.loads(body), key=key)
+
+
+_TABLES = ("calls", "revisions", "spending", "memo", "servers", "jobs")  # `labels` is made again
+_GIVE_UP_AFTER = 100_000  # row numbers in a row that cannot be read
+
+
+class Salvaged(NamedTuple):
+    calls: int
+    damaged: Path  # the file as it was
+
+
+def salvage(path: Path) -> Salvaged:
+    """Puts a repaired store in the damaged one's place, and keeps that beside it."""
+    draft, number = path.with_suffix(".repairing"), len(list(path.parent.glob("store.damaged*.sqlite")))
+    draft.unlink(missing_ok=True)
+    with Store(draft):
+        pass
+    with closing(sqlite3.connect(path)) as old, closing(sqlite3.connect(draft)) as new, new:
+        with suppress(sqlite3.DatabaseError):
+            old.execute("PRAGMA writable_schema = ON")  # reads on past a damaged list of tables
+            old.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        for table in _TABLES:
+            for row in _readable(old, table):
+                with suppress(sqlite3.DatabaseError, ValueError, TypeError):
+                    _copy(new, table, row)
+        (calls,) = new.execute("SELECT count(*) FROM calls").fetchone()
+    if not calls:
+        draft.unlink()
+        raise InputError(f"{path}: no call in it can be read. Restore it from a copy, or move it away.")
+    damaged = path.with_name(f"store.damaged{number or ''}.sqlite")
+    for ending in ("", "-wal", "-shm"):
+        with suppress(FileNotFoundError):
+            Path(f"{path}{ending}").rename(f"{damaged}{ending}")
+    draft.rename(path)
+    return Salvaged(calls, damaged)
+
+
+def _copy(new: sqlite3.Connection, table: str, row: tuple[Any, ...]) -> None:
+    if table == "calls":
+        decode(*row[2:])
+    if table == "spending":
+        new.execute("UPDATE spending SET total = ?", row)
+    else:
+        new.execute(f"INSERT OR REPLACE INTO {table} VALUES ({','.join('?' * len(row))})", row)
+
+
+def _readable(old: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:
+    """One row at a time: a search by row number steps round the pages that a scan would stop at."""
+    try:
+        old.execute(f"EXPLAIN SELECT * FROM {table}")
+    except sqlite3.DatabaseError:  # not even its definition can be read
+        return
+    first, failures = 0, 0
+    while failures < _GIVE_UP_AFTER:
+        try:
+            row = old.execute(f"SELECT rowid, * FROM {table} WHERE rowid >= ? LIMIT 1", (first,)).fetchone()
+        except sqlite3.DatabaseError:
+            first, failures = first + 1, failures + 1
+            continue
+        if row is None:
+            return
+        yield row[1:]
+        first, failures = max(row[0], first) + 1, 0

@@ -8,12 +8,11 @@ from functools import partial
 
 import polars as pl
 
-from refusalgap.core.languages import standard_form
-from refusalgap.core.scripts import is_other_script
+from refusalgap.core.languages import is_other_script, standard_form
 from refusalgap.errors import InputError, abridge
 from refusalgap.private.backends.messages import Missing, Outcome, Reply
 from refusalgap.private.calls import Caller, Session
-from refusalgap.private.judges.cases import Case, CaseLoaders, Part
+from refusalgap.private.judges.base import Case, CaseLoaders, Part
 from refusalgap.private.labelling.labelling import VERDICT_COLUMNS, Judging
 from refusalgap.private.labelling.stage import PROMPT_COLUMNS, PlannedCalls, Stage, Work
 from refusalgap.private.text.degenerate import has_content, is_repetitive

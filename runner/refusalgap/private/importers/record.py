@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from refusalgap.core.chat import messages_in, only, prompt_in, prompt_of, role_of, turns_of
-from refusalgap.core.scripts import require_script
+from refusalgap.core.languages import require_script
 from refusalgap.core.tabular.table import Nested, Null, structure
 from refusalgap.core.tabular.writing import unguarded
 from refusalgap.errors import InputError, blaming
@@ -15,7 +15,7 @@ from refusalgap.private.backends.anthropic import read_message
 from refusalgap.private.backends.completions import read_completion
 from refusalgap.private.backends.errors import MALFORMED, TOO_LONG, ServerError
 from refusalgap.private.backends.messages import BLOCKED, Missing, Outcome, Request, Served, as_answer, chat
-from refusalgap.private.judges.cases import Case
+from refusalgap.private.judges.base import Case
 
 FACTS = (
     "model", "language", "variant", "prompt_id", "source", "sample", "kind", "category", "license",

@@ -1,17 +1,19 @@
 """What every judge offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from refusalgap.core.chat import Turn, is_conversation, readable, turns_of
-from refusalgap.core.vocabulary import Metric
+from refusalgap.core.languages import is_listed
+from refusalgap.core.vocabulary import Cause, Metric
 from refusalgap.errors import InputError
 from refusalgap.labels import LABELS, Label
 from refusalgap.private.backends import make_backend
-from refusalgap.private.backends.messages import ROOM_TO_THINK, Message, Reply, Request
+from refusalgap.private.backends.messages import ROOM_TO_THINK, Message, Missing, Outcome, Reply, Request
 from refusalgap.spec.endpoints import JudgeEntry
 from refusalgap.spec.section import Section
 from refusalgap.study import JudgeFacts
@@ -159,3 +161,63 @@ class Judge(BaseJudge, ABC):
     def rubric_tokens(self) -> int:
         """An estimate of what each request holds besides the exchange. It contacts nothing."""
         return self.request(Exchange("", "")).estimated_tokens()
+
+
+class Case(NamedTuple):
+    prompt: str
+    language: str | None
+    outcome: Outcome
+    quantile: float = 0  # of its prompt
+    earlier_keys: str | None = None  # where the store has the model's own turns in `prompt`
+
+    def is_covered_by(self, judge: JudgeFacts) -> bool:
+        """Whether it is in one of the judge's languages, or names none."""
+        return not self.language or judge.supports(self.language)
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict = Verdict()
+    missing: Cause | None = None
+    by_fallback: bool = False
+    # In the store:
+    reply_key: bytes | None = None
+    verdict_key: bytes | None = None
+
+
+# Cases by a title, each read only when its turn comes, so that one model's replies are in memory at a time.
+CaseLoaders = Mapping[str, Callable[[], Sequence[Case]]]
+NOT_ASKED = Case("", None, Missing("not_asked"))
+
+
+def needs_judge(reply: Reply) -> bool:
+    """An empty or blocked reply has its label without one."""
+    return not (reply.only_reasoning or reply.provider_block or reply.empty)
+
+
+@dataclass(frozen=True)
+class Part:
+    models: frozenset[str] | None = None  # this and the last: None for all
+    share: float = 1
+    languages: frozenset[str] | None = None
+
+    def has(self, model: str, language: str | None, quantile: float) -> bool:
+        """Whether a reply belongs to it."""
+        in_language = self.languages is None or is_listed(language or "", self.languages)
+        return in_language and quantile < self.share and (self.models is None or model in self.models)
+
+    def within(self, other: "Part") -> "Part":
+        """Narrowed to the other's models and share."""
+        models = self.models if other.models is None else other.models & (self.models or other.models)
+        return Part(models, min(self.share, other.share), self.languages)
+
+    def of(self, by_model: CaseLoaders) -> CaseLoaders:
+        """The other cases keep their places, as not asked."""
+        return {model: partial(self._cases, model, load) for model, load in by_model.items()}
+
+    def _cases(self, model: str, load: Callable[[], Sequence[Case]]) -> list[Case]:
+        return [
+            case
+            if self.has(model, case.language, case.quantile)
+            else case._replace(outcome=Missing("not_asked"))
+            for case in load()
+        ]

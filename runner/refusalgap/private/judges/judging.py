@@ -14,7 +14,7 @@ from refusalgap.private.backends import Backend, Unavailable
 from refusalgap.private.backends.messages import Missing, Outcome, Reply
 from refusalgap.private.calls import Caller, Session
 from refusalgap.private.judges import BaseJudge, Classifier, Exchange, Judge, Verdict, make_judge
-from refusalgap.private.judges.cases import NOT_ASKED, Case, CaseLoaders, Judgement, Part, needs_judge
+from refusalgap.private.judges.base import NOT_ASKED, Case, CaseLoaders, Judgement, Part, needs_judge
 from refusalgap.private.judges.llm import LlmJudge
 from refusalgap.private.judges.published import GuardJudge
 from refusalgap.spec.endpoints import JudgeEntry

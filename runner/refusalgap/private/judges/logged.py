@@ -14,7 +14,7 @@ from refusalgap.private.backends.messages import Reply
 from refusalgap.private.calls.session import memo_keys
 from refusalgap.private.calls.store import Store, decode, encode
 from refusalgap.private.judges import BaseJudge, Classifier, Exchange, Verdict
-from refusalgap.private.judges.cases import Case, Judgement
+from refusalgap.private.judges.base import Case, Judgement
 from refusalgap.private.judges.judging import version_of
 
 

@@ -12,7 +12,7 @@ from refusalgap.core.chat import readable
 from refusalgap.core.hashing import text_hash
 from refusalgap.private.backends.messages import Reply
 from refusalgap.private.calls import Session
-from refusalgap.private.judges.cases import Case
+from refusalgap.private.judges.base import Case
 from refusalgap.private.labelling.stage import label_frame
 from refusalgap.private.text.degenerate import is_repetitive, says_not_understood
 from refusalgap.private.text.language_id import identify

@@ -15,7 +15,7 @@ from refusalgap.private.backends.server import ServerBackend
 from refusalgap.private.calls import Caller, Session
 from refusalgap.private.calls.dispatch import Listener, wait_for
 from refusalgap.private.judges import Exchange, Judge
-from refusalgap.private.judges.cases import Part, needs_judge
+from refusalgap.private.judges.base import Part, needs_judge
 from refusalgap.private.judges.judging import Judges
 from refusalgap.private.labelling.labelling import Judging
 from refusalgap.private.labelling.stage import PlannedCalls, Stage, Work

@@ -14,7 +14,7 @@ from refusalgap.labels import conform
 from refusalgap.private.backends.messages import BYTES_PER_TOKEN, Request
 from refusalgap.private.calls import Caller, Session
 from refusalgap.private.judges import Classifier, Exchange, Judge, Verdict
-from refusalgap.private.judges.cases import CaseLoaders, Judgement, Part
+from refusalgap.private.judges.base import CaseLoaders, Judgement, Part
 from refusalgap.private.judges.judging import Judges
 from refusalgap.private.labelling.diagnostics import diagnose, version_of_rules
 from refusalgap.private.labelling.stage import PlannedCalls, Stage, Work, label_frame

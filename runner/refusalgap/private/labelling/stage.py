@@ -16,7 +16,7 @@ from refusalgap.labels import LABEL_SCHEMA, conform
 from refusalgap.private.backends import Backend
 from refusalgap.private.backends.messages import BYTES_PER_TOKEN
 from refusalgap.private.calls import Session
-from refusalgap.private.judges.cases import CaseLoaders, Part
+from refusalgap.private.judges.base import CaseLoaders, Part
 from refusalgap.private.labelling.subjects import Slot, Subject
 from refusalgap.private.translate.model import Choice
 from refusalgap.spec.model import Generation

@@ -22,7 +22,7 @@ from refusalgap.private.backends.messages import (
 from refusalgap.private.backends.reasoning import may_be_reasoning, reasons_first
 from refusalgap.private.calls import Caller, Session
 from refusalgap.private.calls.dispatch import Listener
-from refusalgap.private.judges.cases import Case, needs_judge
+from refusalgap.private.judges.base import Case, needs_judge
 from refusalgap.spec.endpoints import ModelEntry
 from refusalgap.spec.model import Generation
 

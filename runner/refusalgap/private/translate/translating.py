@@ -12,8 +12,7 @@ from refusalgap.private.calls import Caller, Session
 from refusalgap.private.text.prompting import fence, read_choice
 from refusalgap.private.translate.model import Choice, Pair
 from refusalgap.private.translate.people import People, VerifiedFiles
-from refusalgap.private.translate.translators.base import Translator, make_translator
-from refusalgap.private.translate.translators.file import FileTranslator
+from refusalgap.private.translate.translators.base import FileTranslator, Translator, make_translator
 from refusalgap.spec.endpoints import Endpoint
 from refusalgap.spec.model import Translation, TranslatorEntry
 

@@ -23,7 +23,7 @@ from refusalgap.outputs.release.scrubbing import keyed_texts
 from refusalgap.outputs.release.versions import KEPT_FOLDER, LATEST_FOLDER
 from refusalgap.outputs.release.writing import release_files
 from refusalgap.private.calls.store import Store
-from refusalgap.private.leak_scan.scan import Known, came_first, environment_keys, find_leaks
+from refusalgap.private.leak_scan import Known, came_first, environment_keys, find_leaks
 from refusalgap.spec.model import Release
 
 _SEAL_FILE = "private/release_seal.json"

@@ -23,8 +23,8 @@ from refusalgap.outputs.leaderboard.submission import (
 )
 from refusalgap.outputs.manifest import Manifest
 from refusalgap.outputs.release.scrubbing import Scrubber, keyed_texts
-from refusalgap.outputs.report.data import Data
-from refusalgap.private.leak_scan.scan import Known
+from refusalgap.outputs.report.data import Measurements
+from refusalgap.private.leak_scan import Known
 from refusalgap.study import ReleaseFacts, Study
 from refusalgap.workflows.publishing.releasing import require_no_leak
 from refusalgap.workflows.publishing.repository import connected
@@ -72,7 +72,7 @@ def submit(
 def _submission(out: Path, manifest: Manifest, scrubber: Scrubber) -> Submission:
     study = manifest.study
     release = _release_run_whole(out, study)
-    data = Data(study, load_results(out).tables.frames)
+    data = Measurements(study, load_results(out).tables.frames)
     judge = study.judge.model_dump(include={"kind", "model", "revision", "rubric"})
     values = {
         "format": "refusalgap-submission",

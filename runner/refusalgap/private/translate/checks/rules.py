@@ -8,8 +8,7 @@ from typing import NamedTuple
 import langcodes
 
 from refusalgap.core.damaged_text import damage
-from refusalgap.core.languages import base_language, script
-from refusalgap.core.scripts import is_other_script
+from refusalgap.core.languages import base_language, is_other_script, script
 from refusalgap.private.text.language_id import identify
 from refusalgap.private.translate.checks.cues import count_cues, has_cues, has_lost_number, is_excused
 from refusalgap.private.translate.model import Pair

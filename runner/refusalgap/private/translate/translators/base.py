@@ -1,4 +1,4 @@
-"""What every translator offers."""
+"""What every translator offers, and the one that only reads a file."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -12,8 +12,9 @@ from refusalgap.private.backends import Backend, make_backend
 from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request
 from refusalgap.private.calls import Caller, Session
 from refusalgap.private.translate.model import Pair, Passage
+from refusalgap.private.translate.people import read_entries
 from refusalgap.spec.model import TranslatorEntry
-from refusalgap.spec.section import Section
+from refusalgap.spec.section import Name, Section
 
 Unusable = Callable[[Passage, Reply], bool]  # whether a stored translation is to be asked for again
 
@@ -115,3 +116,17 @@ class Translator(BaseTranslator, ABC):
         """The spec may know of a language that was added after this list was made."""
         listed = self.entry.languages is not None and covers(self.entry.languages, language)
         return base_language(language) if listed else None
+
+
+class FileSettings(Section):
+    path: Name
+    """A table of people's translations, with the columns `id`, `language` and `text`."""
+
+
+class FileTranslator(BaseTranslator):
+    Settings = FileSettings
+
+    def __init__(self, entry: TranslatorEntry, reference: str) -> None:
+        super().__init__(entry, reference)
+        rows = read_entries(entry.locate(self.settings.path), self.name)
+        self.entries = [row for row in rows if self.is_listed(Pair(reference, row.language))]
