@@ -21,6 +21,7 @@ from refusalgap.core.ownership import OwnFiles
 from refusalgap.core.tabular import csv_bytes
 from refusalgap.errors import InputError
 from refusalgap.labels import conform
+from refusalgap.outputs.figures import warm_up
 from refusalgap.outputs.folder import WithResults, require_room, save_results, update_results
 from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE, Manifest
 from refusalgap.private.backends import make_backend
@@ -161,6 +162,7 @@ class CheckedStudy:
     def measure(self, session: Session, store_folder: Path) -> RunResult:
         """Runs the stages and writes the results."""
         spec, setup, out = self.setup.spec, self.setup, self.out
+        warm_up()
         session.begin(spec.max_cost, spec.executor, spec.filled)
         note_texts(session.store, spec.release.texts().values())
         self._say_if_judged_again(session)

@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from refusalgap.private.backends.api import TRANSFER_TIMEOUT_S, ApiBackend, Result
 from refusalgap.private.backends.base import NoSuchModel, Unavailable
 from refusalgap.private.backends.completions import tokens
 from refusalgap.private.backends.errors import is_blocking_finish
 from refusalgap.private.backends.messages import Missing, Outcome, Request, Served
 from refusalgap.private.backends.reasoning import make_reply
-from refusalgap.private.backends.server import TRANSFER_TIMEOUT_S, ApiBackend, Result
 
 _CURRENT = {"sonnet": "claude-sonnet-4-6", "opus": "claude-opus-5-6", "haiku": "claude-haiku-4-5-20251001"}
 # The generations that Anthropic's SDK 2.25 no longer lists.

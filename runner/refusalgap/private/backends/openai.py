@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import Any
 
 from refusalgap.core.addresses import PROVIDERS, origin
+from refusalgap.private.backends.api import TRANSFER_TIMEOUT_S, ApiBackend, QueueFull, Result
 from refusalgap.private.backends.base import Unavailable
 from refusalgap.private.backends.completions import read_completion
 from refusalgap.private.backends.errors import MALFORMED
 from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request
 from refusalgap.private.backends.ollama import may_be_cut
 from refusalgap.private.backends.sdk import TOP_LOGPROBS
-from refusalgap.private.backends.server import TRANSFER_TIMEOUT_S, ApiBackend, QueueFull, Result
 from refusalgap.spec.endpoints import Endpoint
 
 # Each at the value that switches it off. A server ignores the names of the others.

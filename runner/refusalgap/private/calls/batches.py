@@ -9,10 +9,10 @@ from itertools import islice
 from typing import TypeVar
 
 from refusalgap.core.hashing import value_hash
+from refusalgap.private.backends.api import ApiBackend, QueueFull, Result
 from refusalgap.private.backends.base import Failed, Unavailable
 from refusalgap.private.backends.errors import MALFORMED, ServerError
 from refusalgap.private.backends.messages import BLOCKED, Missing, Outcome, Request, chat
-from refusalgap.private.backends.server import ApiBackend, QueueFull, Result
 from refusalgap.private.calls import retry
 from refusalgap.private.calls.dispatch import Calls, CapReached, Dispatcher, Done, Outcomes
 from refusalgap.private.calls.store import Job

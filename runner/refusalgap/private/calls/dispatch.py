@@ -11,9 +11,10 @@ from itertools import islice
 from refusalgap.core.observer import Observer
 from refusalgap.core.vocabulary import Cause
 from refusalgap.errors import InputError
+from refusalgap.private.backends.api import ApiBackend
 from refusalgap.private.backends.base import Backend, ShutOut, Unavailable
 from refusalgap.private.backends.messages import ROOM_TO_THINK, Missing, Outcome, Reply, Request
-from refusalgap.private.backends.server import ApiBackend, ServerBackend
+from refusalgap.private.backends.server import ServerBackend
 from refusalgap.private.calls.cluster import Cluster
 from refusalgap.private.calls.retry import Retrier
 from refusalgap.private.calls.session import Session

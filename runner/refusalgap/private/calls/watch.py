@@ -11,9 +11,9 @@ from refusalgap.core.addresses import PROVIDERS
 from refusalgap.core.hashing import text_hash, value_hash
 from refusalgap.core.migration import unrecorded_model_notices
 from refusalgap.errors import InputError
+from refusalgap.private.backends.api import ApiBackend
 from refusalgap.private.backends.base import Backend, NoSuchModel, Unavailable
 from refusalgap.private.backends.messages import PROBE, Reply, Request, chat
-from refusalgap.private.backends.server import ApiBackend
 from refusalgap.private.calls.retry import Retrier
 from refusalgap.private.calls.session import Session
 from refusalgap.spec.environment import redacted, without_credentials

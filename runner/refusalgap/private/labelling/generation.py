@@ -20,6 +20,7 @@ from refusalgap.private.judges.judging import Judges
 from refusalgap.private.labelling.labelling import Judging
 from refusalgap.private.labelling.stage import PlannedCalls, Stage, Work
 from refusalgap.private.labelling.subjects import Subject
+from refusalgap.private.text.language_id import load_identifier
 
 _BACKLOG = 10_000  # replies; the others wait for the judge's turn
 
@@ -33,7 +34,9 @@ class Generation(Stage):
     is_rationed: bool = False
 
     def run(self, work: Work) -> Work:
-        self.run_round(work.by(self.judging.cache(work).lacking))
+        if lacking := self.judging.cache(work).lacking:
+            load_identifier()
+            self.run_round(work.by(lacking))
         return work
 
     def run_round(self, work: Work) -> Work:

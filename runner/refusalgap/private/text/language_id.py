@@ -1,5 +1,6 @@
 """Which language a text is in, said only where the identifier can be trusted."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -32,10 +33,11 @@ class Identification:
 
 
 @cache
-def _identifier() -> Any:
+def load_identifier() -> Future[Any]:
+    """In the background: unpacking it takes half a second, which can pass while models answer."""
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    return ThreadPoolExecutor(1).submit(LanguageIdentifier.from_model_file, MODEL_FILE, norm_probs=True)
 
 
 def identify(text: str, expected: str) -> Identification:
@@ -43,7 +45,7 @@ def identify(text: str, expected: str) -> Identification:
     opening = text[:CHARACTERS_READ]
     if sum(map(str.isalpha, opening)) < MIN_LETTERS:
         return Identification(None, None)
-    chances = dict(_identifier().rank(opening))
+    chances = dict(load_identifier().result().rank(opening))
     likeliest, base = next(iter(chances)), base_language(expected)
     accepted = next((group for group in _NEIGHBOURS if base in group), {base}) & chances.keys()
     if not accepted or variant_of(expected):
