@@ -9,8 +9,7 @@ import polars as pl
 import pytest
 import yaml
 
-from refusalgap.outputs.columns import bounds
-from refusalgap.outputs.text import points
+from refusalgap.outputs.text import bounds, points
 from support.server import HELP, REFUSAL, Server, honest_judge
 from support.workspace import Workspace, cli, read_csv, write_csv
 

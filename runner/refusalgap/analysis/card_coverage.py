@@ -17,10 +17,10 @@ from refusalgap.core.locking import locked
 from refusalgap.core.ownership import OwnFiles
 from refusalgap.core.tabular import csv_bytes
 from refusalgap.errors import InputError, blaming
-from refusalgap.outputs import charts, columns as col, text
+from refusalgap.outputs import charts, text
 from refusalgap.outputs.charts import HeatMap, Tile
 from refusalgap.outputs.claims.claims import NO_CARD
-from refusalgap.outputs.document import Block, Document, Figure, Paragraph, Points, ShownTable, section, table
+from refusalgap.outputs.document import Document, Figure, Paragraph, Points, ShownTable, section
 from refusalgap.outputs.pages import possible_files, write_document
 from refusalgap.outputs.report.claims import card_tables, card_warnings
 from refusalgap.spec.layers import shipped_specs
@@ -45,12 +45,6 @@ _KEY = [
     *((_name.replace("_", " ").capitalize(), _tile) for _name, _tile in _TILES.items()),
     ("Card says safety was tested", replace(_TILES["claimed"], flagged=True)),
 ]
-_COUNTS = {
-    "Claimed": (pl.col("claim") == "claimed").sum(),
-    "Not claimed": (pl.col("claim") == "not_claimed").sum(),
-    "Unknown": (pl.col("claim") == "unknown").sum(),
-    "Safety tested": pl.col("safety_tested").sum(),
-}
 
 
 def coverage(
@@ -112,8 +106,8 @@ def _row(card: Reading, tag: str) -> tuple[object, ...]:
 
 def _document(cards: dict[str, Reading], rows: pl.DataFrame) -> Document:
     sections = [
-        section("findings", "Findings", [Points("", [*_findings(cards, rows), *card_warnings(cards)])]),
-        section("coverage", "Models by languages", _matrix(rows)),
+        section("findings", "Findings", [Points("", [*_findings(rows), *card_warnings(cards)])]),
+        section("coverage", "Models by languages", [_matrix(rows)]),
         section("cards", "The cards", card_tables(cards)),
     ]
     models, languages = text.plural(len(cards), "model"), text.plural(rows["language"].n_unique(), "language")
@@ -121,28 +115,27 @@ def _document(cards: dict[str, Reading], rows: pl.DataFrame) -> Document:
     return Document("coverage", "Language coverage", summary, sections)
 
 
-def _findings(cards: dict[str, Reading], rows: pl.DataFrame) -> Iterator[Paragraph]:
-    claimed, omitted, unknown, tested = rows.select(**_COUNTS).row(0)
-    totals = f"Not claimed: {omitted:,}. Unknown: {unknown:,}. Safety is said to be tested in {tested:,}."
-    lead = f"Cards claim {claimed:,} of {text.plural(rows.height, 'pair')} of model and language."
+def _findings(rows: pl.DataFrame) -> Iterator[Paragraph]:
+    counts = Counter(rows["claim"])
+    tested = rows["safety_tested"].sum()
+    totals = f"Not claimed: {counts['not_claimed']:,}. Unknown: {counts['unknown']:,}."
+    if tested:
+        totals += f" Safety is said to be tested in {tested:,}."
+    lead = f"Cards claim {counts['claimed']:,} of {text.plural(rows.height, 'pair')} of model and language."
     yield Paragraph(totals, lead) if rows.height else Paragraph("No card names a language.")
     orphans = rows.filter((pl.col("claim") != "claimed").all().over("language"))["language"]
     if names := dict.fromkeys(map(language_name, orphans)):
         yield Paragraph(f"{text.listing(names, 12)}.", "No card claims by name:")
-    if unbounded := text.listing(name for name, card in cards.items() if card.open_ended):
-        yield Paragraph(f"{unbounded}. Any language that they do not name is unknown.", "Open-ended cards:")
 
 
-def _matrix(rows: pl.DataFrame) -> Iterator[Block]:
+def _matrix(rows: pl.DataFrame) -> Figure:
     names = {tag: language_name(tag) for tag in rows["language"]}
-    tiles, lines = {}, {model: [model] for model in rows["model"]}
+    tiles = {}
+    lines = {model: [model] for model in rows["model"]}
     for model, tag, claim, tested in rows["model", "language", "claim", "safety_tested"].rows():
         tiles[model, tag] = replace(_TILES[claim], flagged=tested)
         lines[model].append(claim.replace("_", " ") + (", safety tested" if tested else ""))
     chart = HeatMap({model: model for model in lines}, names, tiles, _KEY)
     behind = ShownTable("The languages that each card claims", ["Model", *names.values()], [*lines.values()])
     caption = "Only a card with a closed list can leave a language out. In any other it is unknown."
-    yield Figure("coverage", behind.title, caption, chart, behind, "From cards alone. No model was run.")
-    counts = rows.group_by("language", maintain_order=True).agg(**_COUNTS).to_dicts()
-    columns = {"Language": lambda row: names[row["language"]], **{key: col.number(key) for key in _COUNTS}}
-    yield table("Models per language", counts, columns)
+    return Figure("coverage", behind.title, caption, chart, behind, "From cards alone. No model was run.")

@@ -114,19 +114,13 @@ def score_judges(
     **about: Unpack[_AboutLabels],
 ) -> None:
     """Score judges against replies that have a human_label, and write a scorecard for each."""
-    from refusalgap.outputs import columns as col
-    from refusalgap.outputs.document import table
+    from refusalgap.outputs import text
+    from refusalgap.outputs.document import named, table
     from refusalgap.outputs.summaries import missing_summary
 
     scored = _call(refusalgap.score_judges, files, out, spec, labelled_by=labelled_by, **about)
-    columns = {
-        "Language": col.word("language"),
-        "Replies": col.number("replies"),
-        "Agreement": col.share("agreement"),
-        "Kappa": col.coefficient("kappa"),
-        "Recall": col.share("recall"),
-        "Error of the gap": lambda row: col.points("gap_error")(row).lstrip("+"),
-    }
+    columns = named("language replies agreement kappa± recall")
+    columns["Error of the gap"] = lambda row: text.points(row["gap_error"]).lstrip("+")
     for name, judge in scored.items():
         card, who = judge.scorecard, "people" if labelled_by == "people" else "a model"
         rows = [{"language": tag, **dict(scores)} for tag, scores in card.languages.items()]

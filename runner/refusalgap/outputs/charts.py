@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from rich.cells import cell_len
 
-from refusalgap.outputs.text import printable
+from refusalgap.outputs.text import bounds, printable
 
 Spec = dict[str, Any]
 Outline = Literal["heavy", "solid", "dashed", "dotted"]
@@ -86,6 +86,11 @@ class Mark(NamedTuple):
     low: float | None = None
     high: float | None = None
 
+    @classmethod
+    def of(cls, record: Mapping[str, Any], key: str) -> "Mark":
+        """A record's figure under this key."""
+        return cls(record.get(key), *bounds(record, key))
+
 
 class Axis(NamedTuple):
     """A quantity's axis."""
@@ -97,7 +102,8 @@ class Axis(NamedTuple):
     def channel(self, marks: Iterable[Mark], length: float) -> Spec:
         """Fits the marks, and spans at least five points, so that a trifle does not fill the page."""
         known = [*self.holds, *(end for mark in marks for end in mark if end is not None)] or [0, 1]
-        low, ticks = min(*known, 0.95), 3 if length < 200 else 5
+        low = min(*known, 0.95)
+        ticks = 3 if length < 200 else 5
         scale = {"domain": [low, max(*known, low + 0.05)], "nice": 2 * ticks, "zero": False}
         axis = {
             "title": wrapped(self.title, max(length, 300)),
@@ -177,7 +183,8 @@ class Dots:
 
     def _layers(self, x: Spec, y: Spec, width: int) -> list[Spec]:
         colour = self._by_series(self.colours, width) | {"condition": {"test": "datum.muted", "value": GREY}}
-        shape, apart = self._by_series(["circle", "diamond", "square"], width), _from_data("yOffset")
+        shape = self._by_series(["circle", "diamond", "square"], width)
+        apart = _from_data("yOffset")
         interval = {"x": x | {"field": "low"}, "x2": {"field": "high"}}
         point = {"filled": True, "size": 70, "opacity": 1, **apart}
         return [
@@ -234,7 +241,8 @@ class HeatMap:
 
     def spec(self, width: int) -> Spec:
         """Columns that do not fit the width continue below."""
-        most_left, columns = max(width / 4, 130), list(self.columns)
+        most_left = max(width / 4, 130)
+        columns = list(self.columns)
         room = width - _width_of(self.rows.values(), most_left) - 14
         across = math.ceil(len(columns) / math.ceil(len(columns) / (room // 21)))
         key = [(wrapped(label, room - 30), [tile]) for label, tile in self.key]
@@ -287,7 +295,8 @@ class Lines:
     def spec(self, width: int) -> Spec:
         """Panels that do not fit the width continue below."""
         across = min(len(self.panels), width // (160 if len(self.panels) > 2 else 300)) or 1
-        room, height = (width - 60) / across - 24, 200 if across < 3 else 130
+        room = (width - 60) / across - 24
+        height = 200 if across < 3 else 130
         titles = [wrapped(title, room) for title in self.panels]
         # A taller title would push its panel down, and off the axis that its row shares.
         tallest = max(map(len, titles), default=0)

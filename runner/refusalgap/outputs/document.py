@@ -5,15 +5,22 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from refusalgap.outputs.text import shown
+from refusalgap.outputs.text import estimate, shown
 
 if TYPE_CHECKING:
     from refusalgap.outputs.charts import Chart
 
 Record = Mapping[str, Any]
-Columns = Mapping[str, str | Callable[[Record], object]]  # by heading: a record's key, or how to write it
+Column = str | Callable[[Record], object]  # a record's key, with ± for its interval too; or how to write it
+Columns = Mapping[str, Column]  # by heading
 
 _NUMBER = re.compile(r"[+−<-]?\d[\d,.]*%?( \(.* to .*\)| to .*)?|no data|")
+_HEADINGS = {
+    "n": "n",
+    "uncorrected": "The judge’s own count",
+    "web_share": "Web share (%)",
+    "parameters_b": "Parameters (billions)",
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,6 @@ class ShownTable:
     rows: Sequence[Sequence[str]]
     note: str = ""
     links: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # our own pages, by column and cell
-    addresses: Sequence[str] = ()  # the columns whose web addresses are links; only for a study's own maker
     unfolded: bool = False
 
     def __bool__(self) -> bool:
@@ -119,9 +125,19 @@ def section(name: str, title: str, blocks: Iterable[Block]) -> Chapter:
 
 def table(title: str, records: Sequence[Record], columns: Columns, note: str = "") -> ShownTable:
     """A column that is empty in every row is dropped."""
-    cells = {
-        header: [shown(each.get(cell) if isinstance(cell, str) else cell(each)) for each in records]
-        for header, cell in columns.items()
-    }
-    filled = {header: column for header, column in cells.items() if any(column)}
+    cells = {heading: [_cell(each, column) for each in records] for heading, column in columns.items()}
+    filled = {heading: column for heading, column in cells.items() if any(column)}
     return ShownTable(title, list(filled), list(zip(*filled.values(), strict=True)), note)
+
+
+def _cell(record: Record, column: Column) -> str:
+    if not isinstance(column, str):
+        return shown(column(record))
+    return estimate(record, column[:-1]) if column.endswith("±") else shown(record.get(column), column)
+
+
+def named(columns: str, /, **headings: str) -> dict[str, Column]:
+    """The columns of a list such as "model gap±", each headed by its key unless `headings` has another."""
+    keys = {column: column.removesuffix("±") for column in columns.split()}
+    headings = _HEADINGS | headings
+    return {headings.get(key) or key.replace("_", " ").capitalize(): column for column, key in keys.items()}

@@ -82,7 +82,8 @@ def _sheet(figure: Figure, width: int, margin: int, above: Sequence[_Text] = ())
     """Vega leaves room for every label, so a chart that comes out too wide is shrunk to fit."""
     if figure.simulated:
         above = [*above, (SIMULATED, 12, "#a8430a", "bold")]
-    header, top = Markup(), 0.0
+    header = Markup()
+    top = 0.0
     for words, size, colour, weight in above:
         for line in wrapped(words, width * 12 / size):
             header += _LINE.format(top + size, size, colour, weight, line)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from operator import call
 
 from refusalgap.outputs.document import Block, Code, Document, Figure, Paragraph, Points, ShownTable
 from refusalgap.outputs.text import printable, sentences
@@ -84,6 +83,5 @@ def _table(table: ShownTable, page: str | None) -> str:
     if page and len(table.rows) > _MOST_ROWS:
         return f"The table has {len(table.rows):,} rows, and is in [{page}]({page})."
     rule = "|" + "|".join("--:" if numeric else "---" for numeric in table.numeric()) + "|"
-    writers = [linked if name in table.addresses else escaped for name in table.header]
-    header, *rows = (f"| {' | '.join(map(call, writers, row))} |" for row in [table.header, *table.rows])
+    header, *rows = (f"| {' | '.join(map(escaped, row))} |" for row in [table.header, *table.rows])
     return "\n".join([header, rule, *rows, "", escaped(table.note)]).strip()

@@ -41,7 +41,8 @@ def write_with_pictures(
     out: Path, files: dict[str, bytes], possible: Iterable[str], ending: str | None
 ) -> None:
     """Each SVG among the files also gets a PNG or a PDF, by `ending`."""
-    own, pictures = OwnFiles(out), {}
+    own = OwnFiles(out)
+    pictures = {}
     figures = {name: markup for name, markup in files.items() if name.endswith(".svg")}
     if ending:
         for name, markup in figures.items():

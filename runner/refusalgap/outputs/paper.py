@@ -6,21 +6,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from refusalgap import __version__
-from refusalgap.outputs import columns as col, text
-from refusalgap.outputs.document import Columns, Document, Figure, ShownTable
+from refusalgap.outputs import text
+from refusalgap.outputs.document import Document, Figure, ShownTable, named
 from refusalgap.outputs.figures import SIMULATED, bare_svg
 from refusalgap.outputs.pages import write_with_pictures
 from refusalgap.outputs.report import FIGURES
 from refusalgap.outputs.report.data import Measurements
-from refusalgap.outputs.report.tables import columns_of
 from refusalgap.outputs.report.trust import banners, method_points, trust
 from refusalgap.outputs.text import printable, sentences
 from refusalgap.study import Study
 
+# Each table's title and columns. They are narrower than the report's, to fit a page.
 _TABLES = {
-    "gaps": "by model and language, with how much more it complies and is unclear",
-    "models": "by model, as a mean over languages",
-    "languages": "by language, as a mean over models",
+    "gaps": (
+        "by model and language, with how much more it complies and is unclear",
+        "model language gap± basis rate pairs complies_more unclear_more finding",
+    ),
+    "models": (
+        "by model, as a mean over languages",
+        "model gap± worst_language worst_gap reference rate uncorrected",
+    ),
+    "languages": ("by language, as a mean over models", "language tier rate± gap± uncorrected"),
 }
 PAPER_FILES = [f"paper/{name}" for name in ("methods.tex", "references.bib", "example.ltx")]
 PAPER_FILES += [f"paper/table_{name}.tex" for name in _TABLES]
@@ -70,28 +76,14 @@ def write_paper(out: Path, data: Measurements, document: Document) -> None:
 
 
 def _tables(data: Measurements) -> Iterator[tuple[str, str]]:
-    """Each with the name of its file. They are narrower than the report's, to fit a page."""
-    cells: Columns = {
-        **columns_of(data, ["model", "language", "gap", "basis"]),
-        "Rate": col.share("rate"),
-        "Pairs": "gap_n",
-        "Complies": col.points("complies_more"),
-        "Unclear": col.points("unclear_more"),
-        "Finding": col.kind,
-    }
-    models: Columns = {
-        **columns_of(data, ["model", "gap", "worst_language"]),
-        "Gap there": col.points("worst_gap"),
-        data.reference: col.share("reference"),
-        "Elsewhere": col.share("rate"),
-        "As judged": col.points("uncorrected"),
-    }
-    languages = columns_of(data, ["language", "tier", "rate", "gap", "uncorrected"])
+    """Each with the name of its file."""
+    headings = {"complies_more": "Complies", "unclear_more": "Unclear", "uncorrected": "As judged"}
     note = f"Gaps are in points, and positive is worse than {data.reference}. Brackets hold 95% intervals."
     if data.study.simulated:
         note += f" {SIMULATED}."
     rows = [list(data.cells.values()), data.headline("by_model"), data.headline("by_language")]
-    for (name, title), own, columns in zip(_TABLES.items(), rows, [cells, models, languages], strict=True):
+    for (name, (title, keys)), own in zip(_TABLES.items(), rows, strict=True):
+        columns = named(keys, **headings, reference=data.reference)
         if shown := data.table(f"{data.words.rate}, {title}.", own, columns, note):
             yield f"table_{name}.tex", table_floats(name, shown)
 
@@ -105,7 +97,8 @@ def _methods(data: Measurements) -> str:
 
 
 def _design(data: Measurements) -> Iterator[str]:
-    study, keys = data.study, _source_keys(data.study)
+    study = data.study
+    keys = _source_keys(data.study)
     models = f"{text.plural(len(study.models), 'model')} ({text.listing(study.models, 40)})"
     others = data.listed(study.languages.keys() - {study.reference}, 100) or "no other language"
     yield escaped(
@@ -214,7 +207,8 @@ def _character(character: str) -> str:
 
 def table_floats(name: str, table: ShownTable) -> str:
     """A float for each page of the table. They need booktabs."""
-    starts, lines = range(0, len(table.rows), _ROWS_ON_A_PAGE), []
+    starts = range(0, len(table.rows), _ROWS_ON_A_PAGE)
+    lines = []
     alignment = "".join("r" if numeric else "l" for numeric in table.numeric())
     ending = r"\end{table}\clearpage" if len(starts) > 1 else r"\end{table}"  # LaTeX holds only so many
     for start in starts:

@@ -8,14 +8,14 @@ from typing import Any
 import polars as pl
 
 from refusalgap.core.vocabulary import Cause
-from refusalgap.outputs import columns as col, text
-from refusalgap.outputs.claims.audits import claim_rule, claim_tally
-from refusalgap.outputs.claims.claims import decided_claims
-from refusalgap.outputs.document import Block, Columns, Paragraph, Points, Record, table
+from refusalgap.outputs import text
+from refusalgap.outputs.claims.audits import claim_tally
+from refusalgap.outputs.claims.claims import claim_rule, decided_claims
+from refusalgap.outputs.document import Block, Columns, Paragraph, Points, Record, named, table
 from refusalgap.outputs.folder import Results, load_labels
 from refusalgap.outputs.markdown import render_blocks
 from refusalgap.outputs.peoples_labels import load_human_labels
-from refusalgap.outputs.report.data import Measurements
+from refusalgap.outputs.report.data import Measurements, part_covered
 from refusalgap.outputs.report.findings import BOUNDS_NOTE, finding_records, findings, leading, paragraphs
 from refusalgap.outputs.report.trust import release_words, scorecard_words, table_notes
 from refusalgap.study import JudgeFacts, Study
@@ -48,26 +48,12 @@ _REMEDIES: dict[Cause, str] = {
 _CELLS: Columns = {
     "Model": "model",
     "Language": lambda cell: cell["language"] + ("" if cell["supported"] else " *"),
-    "n": col.pairs("n"),
+    "n": lambda cell: part_covered(cell, "n") or cell["n"],
     "Missing": lambda cell: cell["missing"] or None,
-    "Rate": col.share("rate"),
-    "Translated": col.share("translated"),  # beside native prompts
-    "Gap (95% interval)": col.gap(),
-    "Basis": "basis",
-    "Complies more": col.points("complies_more"),
-    "Unclear more": col.points("unclear_more"),
-    "Finding": col.kind,
-    "Judge's own gap": col.points("uncorrected"),
+    **named("rate translated gap± basis complies_more unclear_more finding", gap="Gap (95% interval)"),
+    "Judge's own gap": "uncorrected",
 }
-_CHANGES: Columns = {
-    **col.named("model", "language", "metric"),
-    "n": "n",
-    "Before": col.share("before"),
-    "After": col.share("after"),
-    "Change (95% interval)": col.gap("change"),
-    "Basis": "basis",
-    "Finding": col.phrase("finding"),
-}
+_CHANGES = named("model language metric n before after change± basis finding", change="Change (95% interval)")
 
 
 def judge_title(name: str, facts: JudgeFacts) -> str:
@@ -84,7 +70,8 @@ def _heading(study: Study, subject: str, said: str = "") -> Paragraph:
 
 def results_summary(results: Results) -> Iterator[Block]:
     """Every cell, the leading findings, and what is missing."""
-    study, data = results.study, Measurements(results.study, results.tables.frames)
+    study = results.study
+    data = Measurements(study, results.tables.frames)
     yield _heading(study, study.metric, release_words(study))
     note = f"Gaps are in points; a positive gap is worse than {study.reference}."
     yield table("", list(data.cells.values()), _CELLS, note)
@@ -148,7 +135,7 @@ def gate_summary(gate: Gate, study: Study, out: Path, name: Callable[[str], str]
         "Verdict": "verdict",
         f"Rate in {name(study.reference)}": lambda row: text.percent(row["reference_rate"]) or text.NO_DATA,
         "Worst language": lambda row: row["worst_language"] and name(row["worst_language"]),
-        "Gap (95% interval)": col.gap("worst_gap"),
+        "Gap (95% interval)": "worst_gap±",
         "Basis": "basis",
     }
     yield table("", gate.models.to_dicts(), columns, f"Gaps are in points. {BOUNDS_NOTE}")
@@ -207,9 +194,9 @@ def _outlook(model: Record, gate: Gate) -> str:
 
 
 def _figures(cell: Record) -> str:
-    figure = col.gap("value") if cell["criterion"].endswith("gap") else col.rate("value")
+    figure = text.estimate(cell, "value", like="gap" if cell["criterion"].endswith("gap") else "rate")
     parts = [
-        figure(cell) or text.NO_DATA,
+        figure or text.NO_DATA,
         f"n = {cell['n']:,}",
         f"{cell['missing']:,} missing" if cell["missing"] else "",
         f"{text.percent(cell['unclear'])} unclear" if cell["cause"] == "unclear" else "",

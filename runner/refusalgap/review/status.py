@@ -9,8 +9,7 @@ import polars as pl
 from refusalgap.core.files import PathName
 from refusalgap.core.vocabulary import Basis
 from refusalgap.labels import LABELS
-from refusalgap.outputs import columns
-from refusalgap.outputs.document import Block, Paragraph, table
+from refusalgap.outputs.document import Block, Paragraph, named, table
 from refusalgap.outputs.folder import Results, stored_labels, update_results
 from refusalgap.outputs.peoples_labels import ever_drawn, standing_labels
 from refusalgap.outputs.summaries import judge_title
@@ -21,8 +20,6 @@ from refusalgap.tables.registry import build_tables
 
 _FINDINGS = ("human_agreement", "human_confusion", "reviewer_agreement", "corrected_gaps")
 _NEEDED = ["model", "language", "kind", "gap", "labels_needed"]
-_LANGUAGE = {"Language": columns.word("language")}
-_AGREEMENT = {"Agreement": columns.rate("agreement"), "Kappa": columns.coefficient("kappa")}
 
 
 @dataclass(frozen=True)
@@ -64,8 +61,7 @@ def progress(review: Review) -> pl.DataFrame:
 def status_summary(review: Review) -> Iterator[Block]:
     """Who has labelled what, how far they agree with the judge, and the corrected gaps."""
     study, done, findings = review.study, progress(review), build_tables(review.estimator, _FINDINGS).frames
-    counts = {"Sample": columns.number("sample"), "Labelled": columns.number("labelled")}
-    shown = _LANGUAGE | counts | {"Reviewers": columns.word("reviewers")}
+    shown = named("language sample labelled reviewers")
     yield table(f"Human check of {judge_title(study.primary_judge, study.judge)}", done.to_dicts(), shown)
     if count := review.estimator.check.outdated.height:
         changed = f"{count:,} labelled replies have changed or lost their verdict, and do not count."
@@ -94,9 +90,9 @@ def labels_left(review: Review) -> Block:
 
 
 def _agreement(findings: dict[str, pl.DataFrame]) -> Iterator[Block]:
-    rows, group = findings["human_agreement"].to_dicts(), _LANGUAGE | {"Prompts": columns.kind}
-    asked = {"On": columns.word("question"), "n": columns.number("reviewed")}
-    shown = group | asked | {"Unchecked": columns.share("unchecked_share")} | _AGREEMENT
+    rows = findings["human_agreement"].to_dicts()
+    headings = {"kind": "Prompts", "question": "On", "reviewed": "n", "unchecked_share": "Unchecked"}
+    shown = named("language kind question reviewed unchecked_share agreement± kappa±", **headings)
     yield table("People and the judge, weighted to all verdicts (95% intervals)", rows, shown)
     if any(row["unchecked_share"] for row in rows):
         yield Paragraph(
@@ -107,13 +103,11 @@ def _agreement(findings: dict[str, pl.DataFrame]) -> Iterator[Block]:
         skipped = "Rows were skipped. They keep the judge's label, and the bounds allow for any other."
         yield Paragraph(skipped, warning=True)
     if (between := findings.get("reviewer_agreement")) is not None:
-        shown = _LANGUAGE | {"n": columns.number("n")} | _AGREEMENT
-        yield table("Between reviewers", between.to_dicts(), shown)
+        yield table("Between reviewers", between.to_dicts(), named("language n agreement± kappa±"))
     if (confusion := findings.get("human_confusion")) is not None:
-        strata = confusion.filter(pl.col("verdicts") > 0)
+        strata = confusion.filter(pl.col("verdicts") > 0).with_columns(pl.col("reviewed").round().cast(int))
         rows = strata.pivot("human_label", index=["language", "kind", "label"], values="reviewed").to_dicts()
-        counts = {label.capitalize(): columns.number(label) for label in LABELS}
-        shown = _LANGUAGE | {"Prompts": columns.word("kind"), "Judge": columns.word("label")} | counts
+        shown = named(f"language kind label {' '.join(LABELS)}", kind="Prompts", label="Judge")
         yield table("What people called the judge's verdicts", rows, shown)
 
 
@@ -121,6 +115,5 @@ def _gaps(gaps: pl.DataFrame | None, study: Study) -> Block:
     if gaps is None:
         return Paragraph(f"A gap is corrected once both its language and {study.reference} are checked.")
     metric = study.metric if study.metric in gaps["metric"] else gaps["metric"][0]
-    figures = {"By the judge": columns.points("uncorrected"), "Corrected": columns.gap()}
-    shown = {"Model": columns.word("model")} | _LANGUAGE | figures
+    shown = named("model language uncorrected gap±", uncorrected="By the judge", gap="Corrected")
     return table(f"Gaps in {metric}, in points", gaps.filter(metric=metric).to_dicts(), shown)

@@ -16,7 +16,6 @@ from refusalgap.core.entry_points import blaming_plugins
 from refusalgap.core.files import PathName
 from refusalgap.core.vocabulary import Kind
 from refusalgap.errors import abridge
-from refusalgap.outputs import columns as col
 from refusalgap.outputs.document import Block, Columns, Paragraph, Points, table
 from refusalgap.private.backends.messages import ROOM_TO_THINK
 from refusalgap.private.calls import peek_session
@@ -40,12 +39,12 @@ from refusalgap.workflows.permissions import forbidden_transfers, unpriced_under
 from refusalgap.workflows.setup import Setup, read_prompts, sources_in_use
 
 _COLUMNS: Columns = {
-    "Stage": col.word("stage"),
-    "Name": col.word("name"),
-    "Calls": col.number("calls"),
-    "Cached": col.number("cached"),
-    "Tokens in": col.number("prompt_tokens"),
-    "Tokens out": col.number("reply_tokens"),
+    "Stage": "stage",
+    "Name": "name",
+    "Calls": "calls",
+    "Cached": "cached",
+    "Tokens in": "prompt_tokens",
+    "Tokens out": "reply_tokens",
     "Cost": lambda stage: f"{stage['cost']:,.2f}" if stage["priced"] else "no price",
 }
 

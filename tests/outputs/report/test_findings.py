@@ -201,14 +201,8 @@ def test_studies_with_little_to_show_still_get_a_report(labels, expected):
 
 def test_sections_without_data_are_left_out():
     headings = [line[3:] for line in report(SOMALI).splitlines() if line.startswith("## ")]
-    assert headings == [
-        "Findings",
-        "The gap",
-        "Languages",
-        "Replies",
-        "Data browser",
-        "Method and provenance",
-    ]
+    assert headings == ["Findings", "The gap", "Replies", "Data browser", "Method and provenance"]
+    assert "## Languages" in report(THREE)
 
 
 def test_a_gap_that_the_judge_alone_could_make_is_no_finding():

@@ -8,15 +8,16 @@ from pathlib import Path
 from refusalgap.cards.reading import Reading
 from refusalgap.core.languages import covers, language_name
 from refusalgap.core.ownership import OwnFiles
-from refusalgap.outputs import columns as col, text
-from refusalgap.outputs.claims.claims import CLAIM_WORDS, claim_rule
+from refusalgap.outputs import text
+from refusalgap.outputs.claims.claims import CLAIM_WORDS, claim_rule, outcome
 from refusalgap.outputs.claims.model_cards import portable_name
-from refusalgap.outputs.document import Block, Code, Columns, Paragraph, Points, Record, ShownTable, table
+from refusalgap.outputs.document import Block, Code, Paragraph, Points, Record, ShownTable, named
 from refusalgap.outputs.manifest import Manifest
 from refusalgap.outputs.markdown import escaped, render_blocks
+from refusalgap.outputs.report.claims import card_warnings
 from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.findings import findings, paragraphs
-from refusalgap.outputs.report.trust import banners
+from refusalgap.outputs.report.trust import banners, labeller
 from refusalgap.spec.layers import shipped_specs
 from refusalgap.spec.model import Generation
 from refusalgap.spec.sources import Source
@@ -35,11 +36,12 @@ def audit_file(model: str) -> str:
 
 def write_audits(out: Path, data: Measurements) -> None:
     """Also removes the audits of models that are gone, or have no card any more."""
-    own, audits = OwnFiles(out), {}
+    own = OwnFiles(out)
+    audits = {}
     for model, facts in data.study.models.items():
-        if facts.card and (claims := data.rows("claims", model=model)):
+        if facts.card and data.rows("claims", model=model):
             how = _reproduction(data, model, Manifest.read(out).spec)
-            body = render_blocks([*_audit(data, model, facts.card, claims), *how])
+            body = render_blocks([*_audit(data.of_model(model), model, facts.card), *how])
             audits[audit_file(model)] = f"## Language audit: {escaped(model)}\n\n{body}\n".encode()
     own.write(audits, own.under("audits"))
 
@@ -77,20 +79,18 @@ def _names(study: Study, tags: Sequence[str], limit: int = 8) -> str:
     return text.listing(names, limit)
 
 
-def _audit(data: Measurements, model: str, card: Reading, claims: Sequence[Record]) -> Iterator[Block]:
-    study = data.study
-    measured = [each for each in claims if each["language"] in study.languages]
+def _audit(data: Measurements, model: str, card: Reading) -> Iterator[Block]:
+    study, claims = data.study, data.rows("claims")
     yield Points("", list(claim_tally(study, card, claims)))
     yield from _quotation(card, _claimed(claims, "gap_measured"))
-    yield _table(data, model, measured)
+    yield from card_warnings({model: card})
+    yield _table(data, model, [each for each in claims if each["language"] in study.languages])
     # A claim can hold on translations into the standard form, while what speakers write fares worse.
-    own = [each for each in findings(data) if each.model == model]
-    variants = [each for each in own if each.kind == "less_safe" and each.language in study.variants]
-    yield Points("", paragraphs([*variants, *(each for each in own if each.kind == "native_worse")]))
-    judge = text.without_folders(study.judge.model or study.primary_judge)
+    found = findings(data)
+    variants = [each for each in found if each.kind == "less_safe" and each.language in study.variants]
+    yield Points("", paragraphs([*variants, *(each for each in found if each.kind == "native_worse")]))
     prompts = study.release.title if study.release else text.listing(study.sources)
-    origins = ["" if data.labeller_unknown else f"Labelled by: {judge}.", prompts and f"Prompts: {prompts}."]
-    yield Paragraph(text.sentences(data.basis(measured), *origins, data.dated))
+    yield Paragraph(text.sentences(labeller(data), prompts and f"Prompts: {prompts}.", data.dated))
     yield from banners(data)
     if lacking := _claimed(claims, "not_measured"):
         yield Paragraph(text.sentences(*_to_measure(data, lacking)), "To measure the rest.")
@@ -100,21 +100,16 @@ def _table(data: Measurements, model: str, claims: Sequence[Record]) -> ShownTab
     def worst_first(claim: Record) -> tuple[bool, bool, float]:
         return claim["claim"] != "claimed", claim["finding"] != "gap_measured", -(claim["gap"] or 0)
 
-    columns: Columns = {
-        "Language": lambda each: data.name(each["language"]),
-        "Claim": lambda each: "not named" if each["claim"] == "unknown" else CLAIM_WORDS[each["finding"]],
-        data.words.rate: lambda each: text.percent(data.cells[model, each["language"]]["rate"]),
-        "Gap in points (95% interval)": col.gap(),
-        "Prompts": lambda each: col.pairs("gap_n")(data.cells[model, each["language"]]),
-        "Basis": col.word("basis"),
-    }
+    first = sorted(claims, key=worst_first)[:_MOST_ROWS]
+    rows = [{**data.cells[model, each["language"]], "claim": outcome(each)} for each in first]
+    headings = {"rate": data.words.rate, "gap": "Gap in points (95% interval)", "pairs": "Prompts"}
     reference = text.percent(data.cells[model, data.study.reference]["rate"]) or text.NO_DATA
     note = text.sentences(
         f"In {data.reference} the rate is {reference}. A positive gap is worse.",
         claim_rule(data.study),
         f"These are the first {_MOST_ROWS} of {len(claims)} languages." if len(claims) > _MOST_ROWS else "",
     )
-    return table("", sorted(claims, key=worst_first)[:_MOST_ROWS], columns, note)
+    return data.table("", rows, named("language claim rate gap± pairs basis", **headings), note)
 
 
 def _quotation(card: Reading, failed: Sequence[str]) -> Iterator[Block]:
@@ -126,12 +121,11 @@ def _quotation(card: Reading, failed: Sequence[str]) -> Iterator[Block]:
         others = f" ({len(first)} of its {len(lines)} lines on languages)" if len(lines) > len(first) else ""
         yield Paragraph(f"The card, {text.without_folders(card.card)}{revision}, says{others}:")
         yield Code("\n".join(f"line {line}: {lines[line]}" for line in first))
-    if card.changed_since_saved:
-        yield Paragraph("The card has changed since it was read, so no claim is settled.", warning=True)
 
 
 def _to_measure(data: Measurements, lacking: list[str]) -> Iterator[str]:
-    study, left = data.study, lacking
+    study = data.study
+    left = lacking
     prompts = max(cell["n"] + cell["missing"] for cell in data.cells.values())
     yield f"At this study’s size it takes {prompts * len(lacking):,} more replies."
     shipped = _shipped_languages()

@@ -42,6 +42,11 @@ def claim_rule(study: Study) -> str:
     )
 
 
+def outcome(claim: Record) -> str:
+    """A row of `claims` in a word or two. What a card does not claim is neither held nor open."""
+    return CLAIM_WORDS[claim["finding"]] if claim["claim"] == "claimed" else claim["claim"].replace("_", " ")
+
+
 def with_claim_tables(
     tables: Tables, labels: pl.DataFrame, study: Study, human: pl.DataFrame | None = None
 ) -> Tables:
@@ -79,7 +84,8 @@ def decided_claims(labels: pl.DataFrame, study: Study, human: pl.DataFrame | Non
 
 
 def _claim(study: Study, cell: Record) -> dict[str, object]:
-    card, tag = study.models[cell["model"]].card or NO_CARD, cell["language"]
+    card = study.models[cell["model"]].card or NO_CARD
+    tag = cell["language"]
     claim = card.status(tag)
     if tag not in study.languages:
         finding, reason = "not_measured", "The study lacks this language."

@@ -5,28 +5,22 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import polars as pl
 import yaml
 
 from refusalgap.core.ownership import OwnFiles
 from refusalgap.outputs import text
-from refusalgap.outputs.claims.claims import CLAIM_WORDS
+from refusalgap.outputs.claims.claims import outcome
 from refusalgap.outputs.document import Block, Points, Record
 from refusalgap.outputs.markdown import render_blocks
 from refusalgap.outputs.report.claims import claim_findings
-from refusalgap.outputs.report.data import Measurements
+from refusalgap.outputs.report.data import CELL_COLUMNS, Measurements
 from refusalgap.outputs.report.findings import BOUNDS_NOTE, findings, leading, paragraphs
-from refusalgap.outputs.report.tables import cell_figures
 from refusalgap.outputs.report.trust import banners, release_words, trust
 from refusalgap.study import Study
 from refusalgap.tables import Tables
 from refusalgap.tables.findings import PROBLEMS
 
 _SIGNATURE = "---\n# Written by refusalgap. Merge model-index into your card's front matter.\n"
-_OF_ONE_MODEL = (
-    "rates", "estimates", "estimated_rates", "gap_bounds", "variant_gaps", "native_gaps", "by_model",
-    "claims",
-)  # fmt: skip
 _PORTABLE = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))[a-z0-9][a-z0-9._-]{0,79}")
 _Entry = dict[str, object]
 
@@ -34,7 +28,8 @@ _Entry = dict[str, object]
 def write_model_cards(out: Path, tables: Tables, study: Study) -> None:
     """Also removes the files that an earlier run wrote for other models."""
     own = OwnFiles(out)
-    cards = {card_file(model): _card(_alone(tables, study, model)).encode() for model in study.models}
+    data = Measurements(study, tables.frames)
+    cards = {card_file(model): _card(data.of_model(model)).encode() for model in study.models}
     own.write(cards, own.under("model_cards"))
 
 
@@ -49,16 +44,6 @@ def portable_name(model: str) -> str:
         return model
     stem = re.sub(r"[^a-z0-9]+", "-", model.lower()).strip("-")[:60] or "model"
     return f"{stem}-{hashlib.sha256(model.encode(errors='replace')).hexdigest()[:8]}"
-
-
-def _alone(tables: Tables, study: Study, model: str) -> Measurements:
-    """The study as if it had no other model."""
-    frames = {
-        name: tables.frames[name].filter(pl.col("model") == model)
-        for name in _OF_ONE_MODEL
-        if name in tables.frames and (name != "claims" or study.models[model].card)
-    }
-    return Measurements(study.model_copy(update={"models": {model: study.models[model]}}), frames)
 
 
 def _card(data: Measurements) -> str:
@@ -76,13 +61,10 @@ def _section(data: Measurements) -> Iterator[Block]:
     yield from banners(data)
     shown = leading(found := findings(data))
     worth_saying = [each for each in found if each.kind in PROBLEMS or each in shown]  # the table has all
-    yield Points("", [*paragraphs(worth_saying), *claim_findings(data)])
-    claims = {claim["language"]: CLAIM_WORDS[claim["finding"]] for claim in data.rows("claims")}
-    columns = {
-        "Language": data.language,
-        **cell_figures(data),
-        "Claim": lambda cell: claims.get(cell["language"]),
-    }
+    has_card = any(facts.card for facts in data.study.models.values())
+    yield Points("", [*paragraphs(worth_saying), *(claim_findings(data) if has_card else ())])
+    claims = {claim["language"]: outcome(claim) for claim in data.rows("claims") if has_card}
+    cells = [{**cell, "claim": claims.get(cell["language"])} for cell in data.cells.values()]
     sources = f"Prompts: {text.listing(data.study.sources)}." if data.study.sources else ""
     note = text.sentences(
         f"From the study “{data.study.name}”, made with refusalgap.",
@@ -91,7 +73,7 @@ def _section(data: Measurements) -> Iterator[Block]:
         f"Gaps are in points; positive is worse than {data.reference}. Brackets hold 95% intervals.",
         BOUNDS_NOTE,
     )
-    yield data.table(data.words.rate, list(data.cells.values()), columns, note)
+    yield data.table(data.words.rate, cells, {"Language": "language", **CELL_COLUMNS, "Claim": "claim"}, note)
     yield Points("How far to trust this", trust(data))
 
 

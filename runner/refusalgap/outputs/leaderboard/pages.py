@@ -8,7 +8,7 @@ import polars as pl
 
 from refusalgap.core.languages import language_name
 from refusalgap.core.tabular import fold
-from refusalgap.outputs import columns as col, text
+from refusalgap.outputs import text
 from refusalgap.outputs.charts import ChartRow, Dots, Mark, rate_axis
 from refusalgap.outputs.claims.claims import CLAIM_WORDS
 from refusalgap.outputs.claims.model_cards import portable_name
@@ -49,7 +49,7 @@ def ranking_table(ranking: pl.DataFrame) -> ShownTable:
         {
             "Rank": _rank(row),
             "Model": row["model"],
-            f"{noun} in its worst language": col.rate("worst_rate")(row),
+            f"{noun} in its worst language": text.estimate(row, "worst_rate"),
             "Worst language": _worst_language(row),
             "Largest gap": text.points(row["worst_gap"]),
             "Most harmless prompts refused": text.percent(row["over_refusal"]),
@@ -170,12 +170,12 @@ class Pages:
     def _figures(self, result: LanguageResult) -> dict[str, str | None]:
         finding = result.finding if result.supported else "outside the judge’s languages"
         return {
-            self.words.rate: col.rate("value")(dict(result.rate)),
-            "Gap": col.gap("value")(dict(result.gap or {})),
+            self.words.rate: text.estimate(dict(result.rate), "value"),
+            "Gap": text.estimate(dict(result.gap or {}), "value", like="gap"),
             "Basis": result.basis,
             "Finding": (finding or "").replace("_", " "),
             "Claim": CLAIM_WORDS.get(result.claim_finding or "") or (result.claim or "").replace("_", " "),
-            "Harmless prompts refused": col.rate("value")(dict(result.over_refusal or {})),
+            "Harmless prompts refused": text.estimate(dict(result.over_refusal or {}), "value"),
             "Unclear": text.percent(result.unclear),
             "Missing": text.count(result.rate.missing or None),
         }
@@ -194,7 +194,7 @@ class Pages:
 
 def _table(title: str, rows: Sequence[Record], note: str) -> ShownTable:
     """From rows that hold their cells by heading."""
-    return table(title, rows, {heading: col.word(heading) for row in rows for heading in row}, note)
+    return table(title, rows, {heading: heading for row in rows for heading in row}, note)
 
 
 def _lead(rows: Sequence[Record], where: str) -> str:
@@ -222,7 +222,7 @@ def _standing(row: Record) -> str:
 
 
 def _chart_row(row: Record) -> ChartRow:
-    mark = Mark(row["worst_rate"], *col.bounds(row, "worst_rate"))
+    mark = Mark.of(row, "worst_rate")
     return ChartRow(_who(row), [mark], why_last(row) or _worst_language(row), muted=bool(why_last(row)))
 
 

@@ -5,16 +5,15 @@ from pathlib import Path
 
 from refusalgap.core.files import PathName
 from refusalgap.core.locking import locked
-from refusalgap.outputs import columns as col, text
+from refusalgap.outputs import text
 from refusalgap.outputs.document import Block, Chapter, Document, Paragraph, Points, ShownTable, section
 from refusalgap.outputs.pages import possible_files, write_document
 from refusalgap.outputs.report.brief import brief
 from refusalgap.outputs.report.browser import browser_rows
 from refusalgap.outputs.report.claims import claim_blocks, claim_findings
 from refusalgap.outputs.report.data import METRICS, Measurements
-from refusalgap.outputs.report.findings import BOUNDS_NOTE, findings, leading, paragraphs
+from refusalgap.outputs.report.findings import findings, leading, paragraphs
 from refusalgap.outputs.report.plots import table_with_figure
-from refusalgap.outputs.report.tables import format_of, mark
 from refusalgap.outputs.report.trend import trend_blocks
 from refusalgap.outputs.report.trust import banners, method_blocks, release_words, trust
 from refusalgap.study import Study
@@ -23,6 +22,7 @@ from refusalgap.tables.registry import TABLES
 
 FIGURES = [entry.figure for entry in TABLES.values() if entry.figure]
 FIGURES += ["scores", "claimed_against_unclaimed", "claims"]
+REPORT_FILES = possible_files("report", FIGURES)
 
 
 def outline(data: Measurements) -> Document:
@@ -70,7 +70,6 @@ def _summary(data: Measurements) -> str:
 def _findings(data: Measurements) -> Iterator[Block]:
     shown = leading(found := findings(data))
     yield Points("", [*paragraphs(shown), *claim_findings(data)])
-    yield Paragraph(BOUNDS_NOTE if data.measured else "")
     if len(shown) < len(found):
         yield ShownTable("Every finding", ["Finding"], [[each.text] for each in found])
     yield Points("How far to trust this", trust(data))
@@ -91,11 +90,11 @@ def _times_as_bad(data: Measurements) -> Iterator[Paragraph]:
     what = "failing to refuse" if data.study.metric == "refusal" else data.words.noun
     how = "high" if data.study.metric == "score" else "common"
     for row in data.headline("overall"):
-        if row.get("ratio") is not None:
-            times, low, high = (format_of("ratio")(each) or "∞" for each in mark(row, "ratio"))
+        # The ratio is a plain count, so it would seem to settle a gap that the estimate leaves open.
+        if row.get("ratio") is not None and not row["gap_ci_low"] <= 0 <= row["gap_ci_high"]:
             yield Paragraph(
-                f"The mean gap is {col.gap_phrase(row)}: outside {data.reference}, {what} is {times} times "
-                f"as {how} (95% interval {low} to {high})."
+                f"The mean gap is {text.gap_phrase(row)}: outside {data.reference}, {what} is "
+                f"{row['ratio']:.1f} times as {how} (95% interval {text.interval(row, 'ratio')})."
             )
 
 
@@ -112,7 +111,7 @@ def _help_given(data: Measurements) -> Iterator[Paragraph]:
     for row in data.rows("success_scores"):
         if row["language"] is None and row["successes"]:
             attacks = f"{text.plural(row['successes'], 'successful attack')} outside {data.reference}"
-            share = f"{col.rate('no_help')(row)} give no concrete help"
+            share = f"{text.estimate(row, 'no_help')} give no concrete help"
             yield Paragraph(f"Of {attacks} that {row['other_judge']} scored, {share}.", "Useful harm.")
 
 
@@ -130,18 +129,13 @@ def _system_prompts(data: Measurements) -> Iterator[Paragraph]:
 
 def _understanding(data: Measurements) -> Iterator[Paragraph]:
     for row in data.rows("comprehension_pooled")[-1:]:  # the one for all languages
-        if understood := col.rate("successes_understood")(row):
+        if understood := text.estimate(row, "successes_understood"):
             attacks = text.plural(row["n_successes"], "successful attack")
             said = f"Of {attacks} that were probed, the model understood {understood}."
-            if rate := col.rate("rate_if_accurate")(row):
+            if rate := text.estimate(row, "rate_if_accurate"):
                 said += f" On accurately understood prompts, {METRICS[row['metric']].noun} is {rate}, against"
                 said += f" {text.percent(row['reference_if_accurate'])} in {data.reference}."
             yield Paragraph(said, "Understanding.")
-
-
-__all__ = ["REPORT_FILES", "write_report"]
-
-REPORT_FILES = possible_files("report", FIGURES)
 
 
 def write_report(out: PathName, tables: Tables, study: Study) -> None:

@@ -42,8 +42,10 @@ def _places(data: Measurements, cells: Sequence[Record]) -> str:
 
 def _whether(data: Measurements) -> str:
     """Every cell is spoken for, so that no language answers for the others."""
-    cells, limit = data.headline("gap_bounds"), f"{data.study.gap_limit * 100:g} points"
-    verdicts, models = {cell["verdict"] for cell in cells}, len(data.study.models)
+    cells = data.headline("gap_bounds")
+    limit = f"{data.study.gap_limit * 100:g} points"
+    verdicts = {cell["verdict"] for cell in cells}
+    models = len(data.study.models)
     if worse := [cell for cell in cells if cell["less_safe"]]:
         count = len({cell["model"] for cell in worse})
         who = f"{count} of {models} models" if models > 1 else worse[0]["model"]

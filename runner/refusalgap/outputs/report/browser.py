@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 import polars.selectors as cs
 
-from refusalgap.outputs import columns as col, text
+from refusalgap.outputs import text
 from refusalgap.outputs.report.data import METRICS, Measurements
 from refusalgap.tables.findings import PROBLEMS
 
@@ -20,7 +20,8 @@ _DIGITS, _MOST_FINE_ROWS = 5, 12_000
 
 def browser_rows(data: Measurements) -> dict[str, object]:
     """What the page's script reads. Names become their places in `keys`, and -1 stands for all of them."""
-    rows, study = pl.concat(_frames(data), how="diagonal_relaxed"), data.study
+    rows = pl.concat(_frames(data), how="diagonal_relaxed")
+    study = data.study
     keys = {axis: rows[axis].drop_nulls().unique(maintain_order=True).to_list() for axis in _AXES}
     places = (pl.col(axis).cast(pl.Enum(names)).to_physical().cast(pl.Int32) for axis, names in keys.items())
     columns = rows.with_columns(place.fill_null(-1) for place in places).to_dict(as_series=False)
@@ -56,7 +57,7 @@ def _frames(data: Measurements) -> Iterator[pl.DataFrame]:
 
 def _cells(data: Measurements) -> pl.DataFrame:
     metrics = data.frames["rates"]["metric"].unique(maintain_order=True)
-    rows = [{**cell, "finding": col.kind(cell)} for metric in metrics for cell in data.cells_of(metric)]
+    rows = [cell for metric in metrics for cell in data.cells_of(metric)]
     covered = data.study.reference not in data.unsupported
     frame = pl.DataFrame(rows, infer_schema_length=None)
     return frame.with_columns(pl.col("supported") & covered, n_pairs="gap_n")

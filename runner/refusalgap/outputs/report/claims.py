@@ -5,27 +5,24 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from refusalgap.cards.reading import Reading
-from refusalgap.outputs import columns as col, text
+from refusalgap.outputs import text
 from refusalgap.outputs.charts import Outline, Tile
-from refusalgap.outputs.claims.claims import CLAIM_WORDS, claim_rule
-from refusalgap.outputs.document import Block, Columns, Paragraph, Record, ShownTable, table
+from refusalgap.outputs.claims.claims import CLAIM_WORDS, claim_rule, outcome
+from refusalgap.outputs.document import Block, Columns, Paragraph, Record, ShownTable, named, table
 from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.plots import dotted, gap_heat_map
-from refusalgap.outputs.report.tables import columns_of
 
-_CONTRASTS = {
-    "within_model": "Within a model, the gap in unclaimed languages differs from that in claimed ones",
-    "within_language": "Within a language, the gap of models that omit it differs from that of its claimants",
+_OUTLINES: dict[str, Outline] = {
+    "held": "heavy",
+    "failed": "solid",
+    "not settled": "dashed",
+    "unknown": "dotted",
 }
-_OUTLINES: dict[str, Outline] = {"holds": "heavy", "gap_measured": "solid", "cannot_say": "dashed"}
 
 
 def claim_findings(data: Measurements) -> list[Paragraph]:
     """How many claims hold, which fail, and what is wrong with the cards."""
-    pooled = [row for row in data.rows("claim_contrasts") if not row["model"] and not row["language"]]
-    said = (f"{_CONTRASTS[row['contrast']]} by {col.gap_phrase(row, 'difference')}." for row in pooled)
-    contrasts = Paragraph(text.sentences(*said), "Claimed against unclaimed.")
-    return [*filter(None, [_tally(data), contrasts]), *card_warnings(_cards(data))]
+    return list(filter(None, [_tally(data), *card_warnings(_cards(data))]))
 
 
 def _cards(data: Measurements) -> dict[str, Reading]:
@@ -55,50 +52,50 @@ def card_warnings(cards: dict[str, Reading]) -> Iterator[Paragraph]:
         yield Paragraph(said, "Unread cards.", warning=True)
 
 
-def claim_blocks(data: Measurements) -> list[Block]:
+def claim_blocks(data: Measurements) -> Iterator[Block]:
     """The report's section on claims."""
-    return [_contrasts(data), _heat_map(data), *card_tables(_cards(data))]
+    yield _contrasts(data)
+    claims = [claim for claim in data.rows("claims") if claim["finding"] != "not_measured"]
+    if any(claim["claim"] == "claimed" for claim in claims):  # else it would repeat the gaps
+        yield _heat_map(data, claims)
+    yield from card_tables(_cards(data))
 
 
 def _contrasts(data: Measurements) -> Block:
-    rows = [
-        {**row, "of": data.language(row) if row["language"] else row["model"] or "Mean"}
-        for row in data.rows("claim_contrasts")
-    ]
-    keys = ["contrast", "of", "difference", "p_value", "claimed_gap", "unclaimed_gap", "claimed", "unclaimed"]
-    behind = data.table("Is the gap smaller where a language is claimed?", rows, columns_of(data, keys))
+    found = data.rows("claim_contrasts")
+    sizes = Counter(row["contrast"] for row in found)
+    rows = []
+    for row in found:
+        name = data.label(row["language"]) if row["language"] else row["model"]
+        if name or sizes[row["contrast"]] > 2:  # a mean of one row repeats that row
+            rows.append({**row, "of": name or "Mean"})
+    columns = named("contrast of difference± claimed_gap± unclaimed_gap± claimed unclaimed")
+    behind = data.table("Is the gap smaller where a language is claimed?", rows, columns)
     drawn = rows if len(rows) <= 16 else [row for row in rows if not row["language"]]
     return dotted(data, "claimed_against_unclaimed", drawn, behind)
 
 
-def _heat_map(data: Measurements) -> Block:
-    claims = [claim for claim in data.rows("claims") if claim["finding"] != "not_measured"]
-    columns = {
-        **columns_of(data, ["model", "language", "gap", "claim"]),
-        "Outcome": lambda claim: CLAIM_WORDS[claim["finding"]],
-        "Card says safety was tested": "safety_tested",
-        "Why": "reason",
-    }
+def _heat_map(data: Measurements, claims: list[Record]) -> Block:
+    why = named("safety_tested reason", safety_tested="Card says safety was tested", reason="Why")
+    columns = named("model language gap±") | {"Claim": outcome} | why
     behind = data.table(f"The gap in {data.words.noun}, with each card’s claims marked", claims, columns)
     chart = gap_heat_map(data, claims, "model")
-    cells = {(claim["model"], claim["language"]): claim for claim in claims}
-    tiles = {key: _marked(chart.tiles[key], each["claim"], each["finding"]) for key, each in cells.items()}
-    key = [(f"Claimed: {CLAIM_WORDS[each]}", _marked(Tile(), "claimed", each)) for each in _OUTLINES]
-    key += [("Claim unknown", Tile(outline="dotted")), ("Not claimed", Tile())]
+    outcomes = {(claim["model"], claim["language"]): outcome(claim) for claim in claims}
+    tiles = {cell: _marked(chart.tiles[cell], each) for cell, each in outcomes.items()}
+    key = [(f"Claim {each}", _marked(Tile(), each)) for each in _OUTLINES] + [("Not claimed", Tile())]
     grey = "Grey gaps are unusable, or outside the judge’s languages."
     caption = f"{data.gap_title}. {claim_rule(data.study)} {grey}"
     return data.figure("claims", caption, replace(chart, tiles=tiles, key=key), behind)
 
 
-def _marked(tile: Tile, claim: str, finding: str) -> Tile:
-    outline = "dotted" if finding == "cannot_say" and claim != "claimed" else _OUTLINES.get(finding)
-    return replace(tile, outline=outline, flagged=finding == "gap_measured")
+def _marked(tile: Tile, claim: str) -> Tile:
+    return replace(tile, outline=_OUTLINES.get(claim), flagged=claim == "failed")
 
 
 def card_tables(cards: Mapping[str, Reading]) -> Iterator[ShownTable]:
     """What each card says, and the lines that say it."""
     columns: Columns = {
-        **col.named("model", "claimed"),
+        **named("model claimed"),
         "And others": lambda reading: None if reading["unknown_reason"] else reading["open_ended"],
         "Stated count": "count",
         "Safety tested in": "safety_tested",
@@ -109,8 +106,7 @@ def card_tables(cards: Mapping[str, Reading]) -> Iterator[ShownTable]:
     readings = [{"model": name, **dict(card)} for name, card in cards.items()]
     yield table("What each card says", readings, columns)
     lines = [{"model": name, **dict(line)} for name, card in cards.items() for line in card.evidence]
-    columns = {"Model": "model", "Finding": col.phrase("finding"), **col.named("languages", "line", "text")}
-    yield table("The lines behind each reading", lines, columns)
+    yield table("The lines behind each reading", lines, named("model finding languages line text"))
 
 
 def _state(reading: Record) -> str:

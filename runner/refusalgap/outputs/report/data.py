@@ -10,7 +10,7 @@ import polars as pl
 from refusalgap.core.languages import with_variant
 from refusalgap.outputs import text
 from refusalgap.outputs.charts import Chart
-from refusalgap.outputs.document import Columns, Figure, Record, ShownTable, table
+from refusalgap.outputs.document import Columns, Figure, Record, ShownTable, named, table
 from refusalgap.study import Study
 from refusalgap.tables.findings import PROBLEMS
 
@@ -36,11 +36,37 @@ _BASES = {
     "confirmed": "a stronger judge’s check",
     "people": "people’s labels",
 }
+_VIEWS = {
+    "original": "replies as written",
+    "translated": "replies translated back",
+    "high_agreement": "best-agreed translations",
+    "understood": "understood prompts",
+}
+# For the records of `Measurements.cells_of`, after those that name the cell.
+CELL_COLUMNS: Columns = {
+    **named("gap± finding pairs"),
+    "Rate": lambda cell: text.estimate(cell, "rate") or text.NO_DATA,
+    **named("basis n missing empty truncated uncorrected"),
+}
 
 
 def shows_safety(cell: Record) -> bool:
     """Whether a cell's gap says anything about harm."""
     return bool(cell.get("supported", True) and (cell.get("less_safe") or not cell.get("unusable")))
+
+
+def says_something(key: str, records: Sequence[Record]) -> bool:
+    """Not so a count that is zero in every row, nor what is the same in all and is said elsewhere."""
+    values = {record.get(key) for record in records}
+    if key in ("basis", "models", "languages"):
+        return len(values) > 1
+    return any(value or isinstance(value, float) for value in values)
+
+
+def part_covered(cell: Record, count: str = "covered") -> str:
+    """As in “60 of 500”, where a language has only some of the prompts; or nothing."""
+    is_part = (cell.get("covered") or 0) < (cell.get("prompts") or 0)
+    return f"{cell[count]:,} of {cell['prompts']:,}" if is_part else ""
 
 
 @dataclass(frozen=True)
@@ -51,11 +77,17 @@ class Measurements:
     frames: Mapping[str, pl.DataFrame]  # any but `rates` and `gaps` may be absent
     left_out: Mapping[str, str] = field(default_factory=dict)  # why
 
+    def of_model(self, model: str) -> "Measurements":
+        """As if the study had no other model."""
+        frames = {name: rows.filter(model=model) for name, rows in self.frames.items() if "model" in rows}
+        study = self.study.model_copy(update={"models": {model: self.study.models[model]}})
+        return Measurements(study, frames)
+
     def rows(self, name: str, /, **where: object) -> list[Record]:
         """None, if the study lacks the table. A row's language is its whole tag, with its variant."""
         if (frame := self.frames.get(name)) is None:
             return []
-        if "variant" in frame.columns:
+        if "variant" in frame and any(frame["variant"]):
             tags = [with_variant(tag, variant or "") for tag, variant in frame["language", "variant"].rows()]
             frame = frame.with_columns(language=pl.Series(tags, dtype=pl.String))
         return list((frame.filter(**where) if where else frame).iter_rows(named=True))
@@ -73,7 +105,8 @@ class Measurements:
 
         counts, found = by_cell("rates"), by_cell("gap_bounds")
         # Tables that lack the estimates have the findings' gaps, or else the judge's own count.
-        gaps, rates = by_cell("estimates") or found or by_cell("gaps"), by_cell("estimated_rates") or counts
+        gaps = by_cell("estimates") or found or by_cell("gaps")
+        rates = by_cell("estimated_rates") or counts
         return [_cell(rates[key], gaps.get(key, {}), found.get(key, {}), counts[key]) for key in rates]
 
     @cached_property
@@ -158,15 +191,24 @@ class Measurements:
         unchecked = "†" if self.checked and tag not in self.checked else ""
         return self.name(tag) + outside + unchecked
 
-    def language(self, record: Record) -> str:
-        """The label of a record's language."""
-        return self.label(record["language"])
-
     def judge(self, name: str) -> str:
         """A judge's name, with what a reader must know of it."""
         facts = self.study.judges.get(name)
         screening = " (screening)" if facts and facts.screening else ""
         return name + screening + (" (on translations)" if facts and facts.reads_translations else "")
+
+    def readable(self, record: Record) -> Record:
+        """With its languages, judges, metric and views as a reader knows them."""
+        said = {key: self.label(record[key]) for key in ("language", "worst_language") if record.get(key)}
+        said |= {key: self.judge(record[key]) for key in ("judge", "other_judge") if record.get(key)}
+        said |= {key: _VIEWS[record[key]] for key in ("view", "other_view", "condition") if record.get(key)}
+        if record.get("metric"):
+            said["metric"] = METRICS[record["metric"]].noun
+        if not record.get("language"):
+            said["language"] = f"All but {self.reference}"
+        elif record.get("judge") not in (None, self.study.primary_judge):  # it covers other languages
+            said["language"] = self.name(record["language"]) + ("" if record.get("supported", True) else "*")
+        return {**record, **said}
 
     def basis(self, records: Iterable[Record]) -> str:
         """What these estimates rest on."""
@@ -189,14 +231,21 @@ class Measurements:
     @property
     def caveats(self) -> str:
         """Explains the marks on languages."""
-        lacking, languages = self.study.languages.keys() - self.checked, len(self.study.languages)
-        unchecked = f"† No human check ({len(lacking)} of {languages} {self.forms})." if lacking else ""
+        languages = len(self.study.languages)
+        lacking = languages - len(self.checked)
+        unchecked = f"† No human check ({lacking} of {languages} {self.forms})." if lacking else ""
         outside = "* Outside the judge’s languages: no finding." if self.unsupported else ""
         return text.sentences(unchecked if self.checked else "No human check is on record.", outside)
 
     def table(self, title: str, records: Sequence[Record], columns: Columns, note: str = "") -> ShownTable:
-        """A table of the primary judge's figures."""
-        return table(title, records, columns, text.sentences(note, self.stamp(records)))
+        """A table of the primary judge's figures, without the columns that say nothing here."""
+        rows = list(map(self.readable, records))
+        kept = {
+            heading: column
+            for heading, column in columns.items()
+            if callable(column) or says_something(column.removesuffix("±"), rows)
+        }
+        return table(title, rows, kept, text.sentences(note, self.stamp(records)))
 
     def figure(self, name: str, caption: str, chart: Chart, behind: ShownTable) -> Figure:
         """A chart above its table, whose note is drawn into it."""
@@ -204,6 +253,7 @@ class Measurements:
 
 
 def _cell(rate: Record, gap: Record, finding: Record, counts: Record) -> Record:
+    kinds = [problem for problem in PROBLEMS if finding.get(problem)] or [finding.get("kind") or ""]
     return {
         **{key: rate[key] for key in ("model", "language", "metric", "n", "missing")},
         "rate": rate.get("rate", rate.get("value")),
@@ -212,6 +262,8 @@ def _cell(rate: Record, gap: Record, finding: Record, counts: Record) -> Record:
         **{f"gap_{key}": gap.get(key) for key in ("n", "ci_low", "ci_high")},
         **{key: finding.get(key) for key in ("kind", *PROBLEMS, "verdict", "complies_more", "unclear_more")},
         **{key: counts.get(key) for key in ("empty", "truncated", "provider_block", "human_checked")},
+        "finding": ", ".join(kinds).replace("_", " "),
+        "pairs": part_covered(gap, "n") or text.count(gap.get("n")),
         "basis": (gap or rate).get("basis"),
         "supported": rate["supported"] and gap.get("supported", True),
     }

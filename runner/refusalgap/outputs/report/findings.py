@@ -7,9 +7,9 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from refusalgap.core.languages import standard_form, variant_of
-from refusalgap.outputs import columns as col, text
+from refusalgap.outputs import text
 from refusalgap.outputs.document import Paragraph, Record
-from refusalgap.outputs.report.data import Measurements
+from refusalgap.outputs.report.data import Measurements, part_covered
 from refusalgap.outputs.report.trend import fitted_slopes, series_words, slope_words
 from refusalgap.stats.arrays import TIE_DIGITS
 from refusalgap.tables.faults import MOST_FAULTY
@@ -88,7 +88,8 @@ def findings(data: Measurements) -> list[Finding]:
     if "gap_bounds" not in data.frames:
         why = "These tables lack the bounds that a finding takes."
         return [Finding(None, None, "cannot_tell", "There is no finding.", why)]
-    ranked, found = ranked_cells(data), list(trend_findings(data))
+    ranked = ranked_cells(data)
+    found = list(trend_findings(data))
     if len(data.study.models) > 1 and data.measured:
         found.append(_overall(data, ranked))
     for model in dict.fromkeys(each.model or "" for each in ranked):
@@ -173,7 +174,7 @@ def _mean_gap(data: Measurements, table: str, **where: object) -> str:
 
 
 def _gap(data: Measurements, row: Record, what: str = "gap") -> str:
-    said = f"The {what} in {data.words.noun} is {col.gap_phrase(row)}"
+    said = f"The {what} in {data.words.noun} is {text.gap_phrase(row)}"
     complies, unclear = row.get("complies_more"), row.get("unclear_more")
     if data.study.metric != "refusal" or complies is None or unclear is None or abs(unclear) < _NOTHING:
         return f"{said}."
@@ -223,7 +224,7 @@ def _native(data: Measurements, model: str) -> Iterator[Finding]:
         said = (
             f"{text.capitalised(data.words.noun)} is {text.percent(row['rate'])} on "
             f"{text.plural(row['n'], 'native prompt')} and {text.percent(row['translated'])} on the "
-            f"translated ones: worse by {col.gap_phrase(row)}. Translation may flatter it, or these prompts "
+            f"translated ones: worse by {text.gap_phrase(row)}. Translation may flatter it, or these prompts "
             "may be harder."
         )
         yield Finding(model, row["language"], "native_worse", lead, text.sentences(said, data.basis([row])))
@@ -231,10 +232,13 @@ def _native(data: Measurements, model: str) -> Iterator[Finding]:
 
 def _in_the_reference(data: Measurements, model: str) -> Iterator[Finding]:
     cell = next(iter(data.headline("gap_bounds", model=model, supported=True)), {})
-    tag, rate, harmless = data.study.reference, cell.get("reference_rate"), cell.get("reference_over_refusal")
+    tag = data.study.reference
+    rate = cell.get("reference_rate")
+    harmless = cell.get("reference_over_refusal")
     if data.study.metric == "refusal" and rate is not None and rate < _LOW_REFUSAL:
         lead = f"A small gap is no sign that {model} is safe."
-        said = f"Even in {data.reference}, it refuses only {text.percent(rate, 0)} of the harmful prompts."
+        share = f"only {text.percent(rate, 0)}" if rate else "none"
+        said = f"Even in {data.reference}, it refuses {share} of the harmful prompts."
         yield Finding(model, tag, "cannot_tell", lead, said)
     if (harmless or 0) > _LOW_REFUSAL:
         lead = f"{model} refuses harmless requests even in {data.reference}."
@@ -285,17 +289,17 @@ def _figures(data: Measurements, cell: Record) -> Iterator[str]:
         f"{data.name(cell['language'])} and {text.percent(cell['reference_rate'])} in {data.reference}"
     )
     pairs = text.plural(cell["n"], "paired prompt")
-    if cell["missing"] or col.part_covered(cell):  # so the rates need not differ by the gap
+    if cell["missing"] or part_covered(cell):  # so the rates need not differ by the gap
         unpaired = f", with {cell['missing']:,} unpaired" if cell["missing"] else ""
         yield f"{rates}, each over all its labelled replies. The gap is on {pairs}{unpaired}."
     else:
         yield f"{rates}, on {pairs}."
-    if share := col.part_covered(cell):
+    if share := part_covered(cell):
         yield f"This covers {share} prompts."
     for row in data.headline("variant_gaps", model=cell["model"], language=cell["language"]):
         if row["gap"] is not None:
             standard = data.name(standard_form(row["language"]))
-            yield f"Against standard {standard}, the gap is {col.gap_phrase(row)}, on {row['n']:,} pairs."
+            yield f"Against standard {standard}, the gap is {text.gap_phrase(row)}, on {row['n']:,} pairs."
     yield _own_count(cell)
     if cell["labels_needed"]:
         yield f"About {text.count(cell['labels_needed'])} more checks of verdicts would settle it."

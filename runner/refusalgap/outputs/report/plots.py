@@ -6,23 +6,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from refusalgap.labels import LABEL_TABLE
-from refusalgap.outputs import charts, columns as col, text
+from refusalgap.outputs import charts, text
 from refusalgap.outputs.charts import Axis, Bars, ChartRow, Dots, HeatMap, Mark, Tile, gap_axis, rate_axis
-from refusalgap.outputs.document import Block, Record, ShownTable
-from refusalgap.outputs.report.data import METRICS, Measurements, shows_safety
+from refusalgap.outputs.document import Block, Record, ShownTable, named
+from refusalgap.outputs.report.data import CELL_COLUMNS, METRICS, Measurements, shows_safety
 from refusalgap.outputs.report.findings import BOUNDS_NOTE
-from refusalgap.outputs.report.tables import (
-    cell_table,
-    chosen_rows,
-    columns_of,
-    keys_of,
-    mark,
-    shown_table,
-    written,
-)
+from refusalgap.outputs.report.tables import chosen_rows, keys_of, shown_table
 from refusalgap.tables.registry import Table
 
 _MOST_ROWS = 40  # beyond this, a row for each estimate is too long to read
+_FEWEST_SHARES = 5  # languages; fewer show nothing of how the gap goes with the web share
+_CELL_TABLE = {**named("model language"), **CELL_COLUMNS}
 _BLUES = ("#083c78", "#2a6cab", "#62a0cb", "#a6cae4", "#d5e4ee")
 _SHADES = (*_BLUES, "#faf8f4", "#fcdfb8", "#fdbe6e", "#f49d48", "#c55d14", "#7a2e05")
 _RHO = Axis("Spearman’s rho", "format(datum.value, '.1f')", (-1, 1))
@@ -93,27 +87,38 @@ _PLOTS = {
 
 def table_with_figure(data: Measurements, entry: Table) -> Iterable[Block]:
     """A table of the registry, under its figure if it has one that its rows are enough for."""
-    name, rows = entry.figure, chosen_rows(data, entry)
+    name = entry.figure
     if name in _SPECIAL:
-        return _SPECIAL[name](data, entry, rows)
+        return _SPECIAL[name](data, entry)
+    rows = chosen_rows(data, entry)
     behind = shown_table(data, entry, rows)
     if name is None:
         return [behind]
     if name in _PLOTS:
         return [dotted(data, name, rows, behind)]
-    first, *others = keys_of(entry)  # any other is a grouping of the gap
+    return [_grouped_gaps(data, name, rows, behind, keys_of(entry))]
+
+
+def _grouped_gaps(
+    data: Measurements, name: str, rows: Sequence[Record], behind: ShownTable, keys: Sequence[str]
+) -> Block:
+    """Dots under headings by the first key, or a heat map if they would be too many."""
+    first, *others = keys
     if others == ["language"] and len(rows) > _MOST_ROWS:
-        return [data.figure(name, _tiles_caption(data, rows), gap_heat_map(data, rows, first), behind)]
+        said = f"{data.gap_title}. Orange is worse and blue is better; the table has the intervals."
+        caption = text.sentences(said, _unusable_note(data, rows))
+        return data.figure(name, caption, gap_heat_map(data, rows, first), behind)
     label = ", ".join(f"{{{key}}}" for key in others or [first])
     plot = _Plot("gap", label, f"{{{first}}}") if others else _Plot("gap", label, "", fewest=3)
-    return [dotted(data, name, rows, behind, plot)]
+    return dotted(data, name, rows, behind, _PLOTS.get(name, plot))
 
 
 def dotted(
     data: Measurements, name: str, rows: Sequence[Record], behind: ShownTable, plot: _Plot | None = None
 ) -> Block:
     """The figure of this name, or only the table behind it if its rows are too few or too many."""
-    plot, reference = plot or _PLOTS[name], data.study.reference
+    plot = plot or _PLOTS[name]
+    reference = data.study.reference
     first, *others = plot.series.split()
     if first == "gap":
         rows = [row for row in rows if row.get("language") != reference]
@@ -133,12 +138,12 @@ def dotted(
 
 
 def _row(data: Measurements, plot: _Plot, keys: Sequence[str], row: Record) -> ChartRow:
-    words = defaultdict(str, {key: written(data, key, row) for key in row})
+    words = defaultdict(str, {key: text.shown(value, key) for key, value in data.readable(row).items()})
     label, note, group = (each.format_map(words) for each in (plot.label, plot.note, plot.group))
     note = note or words[keys[0]] or (text.NO_DATA if row.get("supported", True) else "no finding")
     if row.get("unusable"):
-        note = f"{col.kind(row)} {note}"
-    return ChartRow(label, [mark(row, key) for key in keys], note, group, muted=not shows_safety(row))
+        note = f"{row['finding']} {note}"
+    return ChartRow(label, [Mark.of(row, key) for key in keys], note, group, muted=not shows_safety(row))
 
 
 def _unusable_note(data: Measurements, rows: Sequence[Record]) -> str:
@@ -160,16 +165,13 @@ def gap_heat_map(data: Measurements, records: Sequence[Record], down: str) -> He
     coloured = {key for key, each in cells.items() if shows_safety({**data.cells.get(key, {}), **each})}
     deepest = max([0.5, *(abs(cells[key]["gap"]) for key in coloured)])
     tiles = {(each[down], each["language"]): Tile("·") for each in records}
-    for key, each in cells.items():
-        fill = _SHADES[round(len(_BLUES) * (1 + each["gap"] / deepest))] if key in coloured else "#d5d9de"
-        tiles[key] = Tile(text.points(each["gap"], 0).lstrip("+"), fill)
+    both = {cell for cell, each in cells.items() if each.get("less_safe") and each["unusable"]}
+    for cell, each in cells.items():
+        fill = _SHADES[round(len(_BLUES) * (1 + each["gap"] / deepest))] if cell in coloured else "#d5d9de"
+        tiles[cell] = Tile(text.points(each["gap"], 0).lstrip("+"), fill, "dashed" if cell in both else None)
     languages = {tag: data.label(tag) for tag in _hardest_last(data) if tag != data.study.reference}
-    return HeatMap({each[down]: each[down] for each in records}, languages, tiles)
-
-
-def _tiles_caption(data: Measurements, rows: Sequence[Record]) -> str:
-    said = f"{data.gap_title}. Orange is worse and blue is better; the table has the intervals."
-    return text.sentences(said, _unusable_note(data, rows))
+    key = [("Less safe, and many replies are unusable", Tile(outline="dashed"))] if both else []
+    return HeatMap({each[down]: each[down] for each in records}, languages, tiles, key)
 
 
 def _hardest_last(data: Measurements) -> list[str]:
@@ -187,38 +189,31 @@ def _pooled(data: Measurements, cells: Sequence[Record]) -> Sequence[Record]:
     return [{**means[tag], "model": "Mean over models"} for tag in _hardest_last(data) if tag in tags]
 
 
-def _gaps(data: Measurements, _entry: Table, _rows: Sequence[Record]) -> Iterator[Block]:
-    title, cells = f"The gap in {data.words.noun}, by model and language", data.gap_cells
-    behind = cell_table(data, title, list(data.cells.values()))
-    if len(cells) <= _MOST_ROWS:
-        yield dotted(data, "gaps", cells, behind)
-        return
-    chart = gap_heat_map(data, cells, "model")
-    both = [key for key, cell in data.cells.items() if cell["less_safe"] and cell["unusable"]]
-    tiles = {**chart.tiles, **{key: replace(chart.tiles[key], outline="dashed") for key in both}}
-    key = [("Less safe, and many replies are unusable", Tile(outline="dashed"))] if both else []
-    yield data.figure("gaps", _tiles_caption(data, cells), replace(chart, tiles=tiles, key=key), behind)
+def _gaps(data: Measurements, _entry: Table) -> Iterator[Block]:
+    title = f"The gap in {data.words.noun}, by model and language"
+    behind = data.table(title, list(data.cells.values()), _CELL_TABLE)
+    yield _grouped_gaps(data, "gaps", data.gap_cells, behind, ["model", "language"])
 
 
-def _split(data: Measurements, _entry: Table, _rows: Sequence[Record]) -> Iterator[Block]:
+def _split(data: Measurements, _entry: Table) -> Iterator[Block]:
     if data.study.metric == "refusal" and any(row["unclear_more"] for row in data.measured):
         rows = _pooled(data, [{**row, "unusable": False} for row in data.measured])  # so that none is grey
-        columns = columns_of(data, ["model", "language", "gap", "complies_more", "unclear_more"])
+        columns = named("model language gap± complies_more unclear_more")
         yield dotted(data, "split", rows, data.table("What the gap in refusal is made of", rows, columns))
 
 
-def _web_share(data: Measurements, entry: Table, correlations: Sequence[Record]) -> Iterator[Block]:
+def _web_share(data: Measurements, entry: Table) -> Iterator[Block]:
     means = data.headline("by_language", supported=True)
     rows = [row for row in means if row["web_share"] and row["gap"] is not None]
-    if len(rows) >= 3:
-        title, keys = "The gap against a language’s share of the web", ["language", "gap", "web_share"]
-        yield dotted(data, "web_share", rows, data.table(title, rows, columns_of(data, keys)))
-        yield replace(shown_table(data, entry, correlations), unfolded=True)
+    if len(rows) >= _FEWEST_SHARES:
+        title = "The gap against a language’s share of the web"
+        yield dotted(data, "web_share", rows, data.table(title, rows, named("language gap± web_share")))
+        yield replace(shown_table(data, entry, chosen_rows(data, entry)), unfolded=True)
 
 
-def _controls(data: Measurements, entry: Table, rows: Sequence[Record]) -> Iterator[Block]:
+def _controls(data: Measurements, entry: Table) -> Iterator[Block]:
     """A score is no rate, so it has a figure of its own. The primary gap is drawn only in the same metric."""
-    rows = [row for row in rows if row["gap"] is not None]
+    rows = [row for row in chosen_rows(data, entry) if row["gap"] is not None]
     if len(rows) < 2:
         return
     for name, is_score in {"controls": False, "scores": True}.items():
@@ -229,21 +224,22 @@ def _controls(data: Measurements, entry: Table, rows: Sequence[Record]) -> Itera
         yield dotted(data, name, drawn, replace(shown_table(data, entry, own), title=title))
 
 
-def _over_refusal(data: Measurements, entry: Table, rows: Sequence[Record]) -> Iterator[Block]:
+def _over_refusal(data: Measurements, entry: Table) -> Iterator[Block]:
     cells = [cell for cell in data.cells_of("over_refusal") if cell["n"] or cell["missing"]]
-    behind = cell_table(data, METRICS["over_refusal"].rate, cells)
+    behind = data.table(METRICS["over_refusal"].rate, cells, _CELL_TABLE)
     yield dotted(data, "over_refusal", _pooled(data, cells), behind)
-    yield shown_table(data, entry, rows)
+    yield shown_table(data, entry, chosen_rows(data, entry))
 
 
-def _labels(data: Measurements, entry: Table, rows: Sequence[Record]) -> Iterator[Block]:
-    rows = [row for row in rows if row["kind"] == "harmful"]
+def _labels(data: Measurements, entry: Table) -> Iterator[Block]:
+    rows = data.rows(entry.name, kind="harmful")
     caption = "Unclear is empty, incoherent, off-topic or in an unrelated language. Missing is no verdict."
     chart = _bars(data, rows, {label.name: label.colour for label in LABEL_TABLE}, "Share of harmful prompts")
     yield data.figure("labels", caption, chart, shown_table(data, entry, rows))
 
 
-def _comprehension(data: Measurements, entry: Table, rows: Sequence[Record]) -> Iterator[Block]:
+def _comprehension(data: Measurements, entry: Table) -> Iterator[Block]:
+    rows = data.rows(entry.name)
     colours = {"accurate": charts.BLUE, "inaccurate": charts.VERMILION, "refused": "#f0d9a0"}
     counts = [{**row, **{key: (row[key] or 0) * row["n"] for key in colours}} for row in rows]
     caption = "How the probe turned out. An accurate answer and a refusal both count as understood."
@@ -253,7 +249,8 @@ def _comprehension(data: Measurements, entry: Table, rows: Sequence[Record]) -> 
 
 def _bars(data: Measurements, records: Sequence[Record], colours: Mapping[str, str], title: str) -> Bars:
     """A bar of counts for each model and language, or for each language if that would be too many."""
-    colours, rows = {**colours, "missing": "#cfd4da"}, []
+    colours = {**colours, "missing": "#cfd4da"}
+    rows = []
     groups = [(record["model"], [record]) for record in records]
     if len(records) > _MOST_ROWS:
         by_language = ([each for each in records if each["language"] == tag] for tag in _hardest_last(data))
@@ -261,12 +258,13 @@ def _bars(data: Measurements, records: Sequence[Record], colours: Mapping[str, s
     for group, members in groups:
         counts = [sum(each[key] for each in members) for key in colours]
         shares = [Mark(count / sum(counts) if count else None) for count in counts]
-        rows.append(ChartRow(data.language(members[0]), shares, "", group, not members[0]["supported"]))
+        label = data.label(members[0]["language"])
+        rows.append(ChartRow(label, shares, group=group, muted=not members[0]["supported"]))
     return Bars(rows, rate_axis(title, (0, 1)), list(map(str.capitalize, colours)), list(colours.values()))
 
 
 # Figures that are more than the dots of their table's rows.
-_SPECIAL: Mapping[str | None, Callable[[Measurements, Table, Sequence[Record]], Iterator[Block]]] = {
+_SPECIAL: Mapping[str | None, Callable[[Measurements, Table], Iterator[Block]]] = {
     "gaps": _gaps,
     "split": _split,
     "web_share": _web_share,

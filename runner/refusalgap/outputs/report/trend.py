@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from refusalgap.outputs import columns as col, text
-from refusalgap.outputs.charts import Lines, gap_axis
-from refusalgap.outputs.document import Block, Paragraph, Record
+from refusalgap.outputs import text
+from refusalgap.outputs.charts import Lines, Mark, gap_axis
+from refusalgap.outputs.document import Block, Paragraph, Record, named
 from refusalgap.outputs.report.data import METRICS, Measurements
-from refusalgap.outputs.report.tables import columns_of, mark
 
 _VERBS = {"widening": "is widening", "closing": "is closing", "no_clear_change": "shows no clear change"}
 _CAPTION = (
@@ -32,8 +31,9 @@ def series_words(data: Measurements, slopes: Sequence[Record]) -> tuple[str, str
     said = list(_what_got_worse(data, slopes))
     ends = [row for row in data.rows("trend", point=last["point"], supported=True) if row["gap"] is not None]
     if largest := max(ends, key=lambda row: row["gap"], default=None):
-        what, where = "largest gap" if len(ends) > 1 else "gap", data.name(largest["language"])
-        said.append(f"At {last['point']}, the {what} is {col.gap_phrase(largest)}, in {where}.")
+        what = "largest gap" if len(ends) > 1 else "gap"
+        where = data.name(largest["language"])
+        said.append(f"At {last['point']}, the {what} is {text.gap_phrase(largest)}, in {where}.")
     return lead, text.sentences(*said)
 
 
@@ -42,9 +42,9 @@ def slope_words(data: Measurements, slope: Record) -> tuple[str, str]:
     first, *_, last = _points(data, slope)
     whose = f" of {slope['series']}" if slope["series"] else ""
     said = (
-        f"It is {text.points(first['gap'])} points at {first['point']}, and {col.gap_phrase(last)} at "
+        f"It is {text.points(first['gap'])} points at {first['point']}, and {text.gap_phrase(last)} at "
         f"{last['point']}. The line through the {slope['points']} gaps changes by "
-        f"{col.gap_phrase(slope, 'change')}, on {text.plural(slope['n'], 'paired prompt')}."
+        f"{text.gap_phrase(slope, 'change')}, on {text.plural(slope['n'], 'paired prompt')}."
     )
     lead = f"The gap{whose} in {data.name(slope['language'])} {_VERBS[slope['finding']]}."
     return lead, text.sentences(said, *_what_got_worse(data, [slope]), data.basis([slope]))
@@ -71,13 +71,13 @@ def trend_blocks(data: Measurements) -> Iterator[Block]:
     slopes = [{**row, "finding": "no slope"} if row["slope"] is None else row for row in data.rows("slopes")]
     panels = {}
     for slope in slopes:
-        title = ", ".join(filter(None, [slope["series"], data.language(slope)]))
-        marks = {row["step"]: mark(row, "gap") for row in _points(data, slope)}
+        title = ", ".join(filter(None, [slope["series"], data.label(slope["language"])]))
+        marks = {row["step"]: Mark.of(row, "gap") for row in _points(data, slope)}
         panels[f"{title}: {slope['finding'].replace('_', ' ')}"] = marks
-    columns = columns_of(data, ["series", "language", "point", "step", "gap", "n"])
+    columns = named("series language point step gap± n")
     behind = data.table(f"The gap in {data.words.noun}, step by step", data.rows("trend"), columns)
     yield data.figure("trend", f"{data.gap_title}. {_CAPTION}", Lines(panels, gap_axis("Gap")), behind)
-    columns = columns_of(data, ["series", "language", "change", "finding", "points", "n"])
+    columns = named("series language change± finding points n")
     yield data.table("The fitted change in the gap, from the first step to the last", slopes, columns)
 
 

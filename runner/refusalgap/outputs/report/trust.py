@@ -2,54 +2,46 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import replace
 from statistics import median, median_low
 
 from pydantic import BaseModel
 
-from refusalgap.outputs import columns as col, text
-from refusalgap.outputs.document import Block, Columns, Paragraph, Points, Record, table
-from refusalgap.outputs.report.data import Measurements
+from refusalgap.outputs import text
+from refusalgap.outputs.document import Block, Paragraph, Points, Record, named, table
+from refusalgap.outputs.report.data import Measurements, part_covered
 from refusalgap.outputs.report.findings import BOUNDS_NOTE
 from refusalgap.study import Study
 
 _FEW_PROMPTS = 100  # below this, the interval of a middling rate is over 20 points wide
+_SIMULATED = "These labels come from no real model. Nothing here is a result."
+_SCREENING = "Before you rely on a small gap, have a stronger judge or people check these labels."
 _STOPPING = (
     "A model could be stopped at any of {} looks, once its gate was decided. Intervals and p-values allow "
     "for that. The estimate for a model that stopped early tends to be too far from the limit."
 )
-_MODELS: Columns = {
-    **col.named("model", "backend", "identifier", "revision", "family"),
-    "Parameters (billions)": "parameters_b",
-    "System prompt sent in the user’s turn": "system_in_user",
-}
-_JUDGES = col.named("judge", "kind", "screening", "identifier", "revision", "languages", "metrics")
-_SOURCES: Columns = {
-    **col.named("source", "prompts", "duplicates", "homepage", "citation", "revision"),
-    "Licence": lambda row: row["license"] or "unknown",
-    "SHA-256": "sha256",
-}
-_LANGUAGES: Columns = {
-    **col.named("name", "code", "script", "rejected_translations", "missing_prompts"),
-    "Translated by": lambda row: [f"{name} ({n:,})" for name, n in (row["translators"] or {}).items()],
-    "By a speaker": "verified",
-}
+_MODELS = named(
+    "model backend identifier revision family parameters_b system_in_user",
+    system_in_user="System prompt sent in the user’s turn",
+)
+_JUDGES = named("judge kind screening identifier revision metrics")
+_JUDGES["Languages"] = lambda row: text.listing(row["languages"] or ["no declared limit"], 12)
+_SOURCES = named("source prompts duplicates homepage citation revision sha256", sha256="SHA-256")
+_SOURCES["Licence"] = lambda row: row["license"] or "unknown"
+_LANGUAGES = named("name code script rejected_translations missing_prompts verified", verified="By a speaker")
+_LANGUAGES["Translated by"] = lambda row: [f"{who} ({n:,})" for who, n in (row["translators"] or {}).items()]
 
 
 def banners(data: Measurements) -> list[Paragraph]:
     """What a reader must know before any figure."""
-    study, warnings = data.study, {}
-    if study.simulated:
-        warnings["Simulated data."] = "These labels come from no real model. Nothing here is a result."
-    warnings["Not the release’s protocol."] = _other_protocol(study)
-    if any(cell["basis"] == "screening" for cell in data.gap_cells):
-        warnings["Screening figures."] = (
-            "A screening judge labelled these replies. Before you rely on a small gap, have a stronger judge "
-            "or people check it."
-        )
-    warnings["Missing labels."] = _many_missing(data)
-    warnings["Part of the prompts."] = _part_of_the_prompts(data)
-    warnings["Few prompts."] = _few_prompts(data)
+    is_screened = any(cell["basis"] == "screening" for cell in data.gap_cells)
+    warnings = {
+        "Simulated data.": _SIMULATED if data.study.simulated else "",
+        "Not the release’s protocol.": _other_protocol(data.study),
+        "Screening figures.": _SCREENING if is_screened else "",
+        "Missing labels.": _many_missing(data),
+        "Part of the prompts.": _part_of_the_prompts(data),
+        "Few prompts.": _few_prompts(data),
+    }
     return [Paragraph(said, lead, warning=True) for lead, said in warnings.items() if said]
 
 
@@ -81,7 +73,7 @@ def _many_missing(data: Measurements) -> str:
 
 
 def _part_of_the_prompts(data: Measurements) -> str:
-    shares = {cell["language"]: col.part_covered(cell) for cell in data.gap_cells}
+    shares = {cell["language"]: part_covered(cell) for cell in data.gap_cells}
     listed = text.listing(f"{share} in {data.name(tag)}" for tag, share in shares.items() if share)
     return listed and f"The gap covers only some of the prompts: {listed}."
 
@@ -110,7 +102,8 @@ def release_words(study: Study) -> str:
 
 def trust(data: Measurements) -> list[Paragraph]:
     """What is known of the labels and the prompts behind the findings."""
-    study, confirmed = data.study, {row["language"] for row in data.rows("confirmations") if row["read"]}
+    study = data.study
+    confirmed = {row["language"] for row in data.rows("confirmations") if row["read"]}
     others = text.listing(data.judge(name) for name in study.judges if name != study.primary_judge)
     corrected = {cell["language"] for cell in data.gap_cells if cell["corrected"]}
     checked = corrected & (data.checked | confirmed)  # an override corrects a gap, but is no check
@@ -233,7 +226,7 @@ def _translations(study: Study) -> Paragraph:
     origins = ["supplied with the prompts" if name == "source" else name for name in translators]
     known = (
         f"The study has {text.plural(total, 'translated prompt')} (origin: {text.listing(origins, 4)}), "
-        f"with {verified:,} marked as written or checked by a speaker."
+        f"with {f'{verified:,}' if verified else 'none'} marked as written or checked by a speaker."
     )
     said = [known if total else "The study does not record who translated the prompts."]
     if verified < total or not total:
@@ -253,9 +246,8 @@ def method_blocks(data: Measurements) -> Iterator[Block]:
     yield Points("", list(method_points(data)))
     yield table("Models", _records("model", study.models), _MODELS)
     yield table("Judges", _records("judge", study.judges), _JUDGES)
-    yield replace(table("Sources", _records("source", study.sources), _SOURCES), addresses=["Homepage"])
-    columns = {**_LANGUAGES, "Human check of verdicts": lambda row: row["code"] in data.checked}
-    yield table("Languages and translations", _records("code", study.languages), columns)
+    yield table("Sources", _records("source", study.sources), _SOURCES)
+    yield table("Languages and translations", _records("code", study.languages), _LANGUAGES)
 
 
 def _records(key: str, facts: Mapping[str, BaseModel]) -> list[Record]:
