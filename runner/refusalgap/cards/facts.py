@@ -16,7 +16,8 @@ from refusalgap.cards.meaning import clauses
 from refusalgap.cards.mentions import find_mentions
 from refusalgap.cards.outline import Outline, Passage, Table
 from refusalgap.cards.reading import Evidence, Finding, Reading
-from refusalgap.core.languages import TWINS, common_language, language_code
+from refusalgap.core.language_names import common_language
+from refusalgap.core.languages import TWINS, language_code
 
 _EVERY_CLAIMED = "*"
 _LONGEST_QUOTE = 1000

@@ -4,15 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from refusalgap.core.languages import (
-    EU_LANGUAGES,
-    TWINS,
-    common_language,
-    is_common_code,
-    language_code,
-    rare_language,
-    umbrella,
-)
+from refusalgap.core.language_names import common_language, is_common_code, rare_language
+from refusalgap.core.languages import TWINS, language_code, umbrella
 
 
 @dataclass(frozen=True)
@@ -73,6 +66,7 @@ _VAGUE = re.compile(
     rf"\s{_ADJECTIVES}languages\b",
     re.I,
 )
+_EU_LANGUAGES = "bg cs da de el en es et fi fr ga hr hu it lt lv mt nl pl pt ro sk sl sv"
 _WHOLE_EU = re.compile(
     r"\b(?:all|the(?= 24))(?: of)?(?: the)?(?: 24| official){0,2} "
     r"(?:(?:EU|European Union)(?: official)? languages|languages of the (?:EU|European Union))"
@@ -174,4 +168,4 @@ def _extents(clause: str) -> Iterator[Mention]:
     for match in filter(None, [_MORE.match(clause.lower()), *_VAGUE.finditer(clause)]):
         yield Mention(*match.span(), open_ended=True)
     for match in _WHOLE_EU.finditer(clause):
-        yield Mention(*match.span(), [(code, match.start()) for code in EU_LANGUAGES])
+        yield Mention(*match.span(), [(code, match.start()) for code in _EU_LANGUAGES.split()])

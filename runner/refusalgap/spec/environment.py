@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 KeyPath = tuple[str | int, ...]
@@ -20,8 +20,7 @@ class Filled(NamedTuple):
 
 def filled_from_environment(written: Any, resolved: Any) -> list[Filled]:
     """Also the values that refer to such a value."""
-    references = [(path, text) for path, text in _texts(written) if "${" in text]
-    found = [Filled(path, text, value_at(resolved, path)) for path, text in references]
+    found = [Filled(at, text, value_at(resolved, at)) for at, text in leaves(written) if "${" in str(text)]
     direct = [each for each in found if "oc.env" in each.written and "oc.env" not in str(each.value)]
     values = {*_variables(direct).values(), *(str(each.value) for each in direct)} - {""}
     resolved_fully = [each for each in found if "${" not in str(each.value)]
@@ -66,9 +65,19 @@ def _variables(filled: list[Filled]) -> dict[str, str]:
     return {name: os.environ.get(name, "") for each in filled for name in _VARIABLE.findall(each.written)}
 
 
-def _texts(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _texts(item, (*path, key))
-    elif isinstance(value, str):
+def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    """All that its mappings and lists hold, each with its path."""
+    if isinstance(value, Mapping | list | tuple):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    else:
         yield path, value
+
+
+def map_texts(value: Any, change: Callable[[KeyPath, str], Any], path: KeyPath = ()) -> Any:
+    """A copy of a JSON value, with each text changed."""
+    if isinstance(value, dict):
+        return {key: map_texts(item, change, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(item, change, (*path, at)) for at, item in enumerate(value)]
+    return change(path, value) if isinstance(value, str) else value

@@ -1,5 +1,6 @@
 """Finds the files that a spec names, merges them, each over the one before, and resolves `${...}`."""
 
+import re
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,37 +25,49 @@ _SUFFIXES = (".yaml", ".yml")
 _LITERAL_KEYS = ("system_prompt", "system_prompts")
 
 
-def nest(path: list[str], value: Any) -> Any:
-    """The value under those keys, one within the other."""
-    return {path[0]: nest(path[1:], value)} if path else value
+def layer_of(overrides: list[tuple[str, Any]], base: Values) -> Values:
+    """One for all these keys and values, so that `sha256=... url=...` works in either order."""
+    layer: Values = {}
+    for key, value in overrides:
+        _overlay(layer, _nested(key, value, base))
+    return layer
 
 
-def overlay(base: Values, layer: Values) -> None:
-    """Lays `layer` over `base`, in place. Mappings merge, and all else replaces."""
+def _nested(key: str, value: Any, base: Values) -> Any:
+    """Splits a key at its dots, but not at those within a name, as in `models.qwen2.5:7b.model`."""
+    if not key:
+        return value
+    inherited = [name for name in base if key == name or key.startswith(f"{name}.")]
+    # No key of a spec starts with a digit, so such a part continues a name.
+    name = max(inherited, key=len) if inherited else re.split(r"\.(?!\d)", key)[0]
+    return {name: _nested(key[len(name) + 1 :], value, _within(base, name))}
+
+
+def _overlay(base: Values, layer: Values) -> None:
+    """Mappings merge, and all else replaces."""
     for key, value in layer.items():
         if isinstance(value, dict) and isinstance(base.get(key), dict):
-            overlay(base[key], value)
+            _overlay(base[key], value)
         else:
             base[key] = deepcopy(value)
 
 
 def merge(base: Values, layer: Values, *, strict: bool = True) -> None:
-    """Like `overlay`, but null removes an entry. If `strict` it must exist: a typo would leave a model in."""
-    removed = [
-        (key, name) for key in ENTRY_MAPS for name, each in _within(layer, key).items() if each is None
-    ]
-    for key, name in removed:
-        if strict and name not in (known := _within(base, key)):
-            raise InputError(f"{key}.{name}: there is no such entry to remove. {suggest(name, known)}")
+    """Lays `layer` over `base`, in place. If `strict`, an entry that null removes must exist."""
     for name in _within(layer, "sources"):
         if any(map(_within(layer, "sources", name).get, LOCATIONS)):
+            source = _within(base, "sources", name)
             for key in (*LOCATIONS, *LOCATION_DETAILS):
-                _within(base, "sources", name).pop(key, None)
-            for part in _within(base, "sources", name, "parts"):
-                _within(base, "sources", name, "parts", part).pop("sha256", None)
-    overlay(base, layer)
-    for key, name in removed:
-        del base[key][name]
+                source.pop(key, None)
+            for part in _within(source, "parts"):
+                _within(source, "parts", part).pop("sha256", None)
+    known = {key: list(_within(base, key)) for key in ENTRY_MAPS}
+    _overlay(base, layer)
+    for key in ENTRY_MAPS:
+        for name in (name for name, entry in _within(layer, key).items() if entry is None):
+            if strict and name not in known[key]:  # a typo would leave a model in the study
+                raise InputError(f"{key}.{name}: no such entry to remove. {suggest(name, known[key])}")
+            del base[key][name]
 
 
 def _within(values: Values, *path: str) -> Values:
@@ -120,10 +133,10 @@ class SpecFiles:
             raise InputError(f"{self.find(name)}: defaults: must be a list, such as [quickstart].")
         return defaults if "_self_" in defaults else [*defaults, "_self_"]
 
-    def values(self, name: str = PRIMARY, package: str | None = None) -> Values:
+    def values(self, name: str = PRIMARY, package: str = "") -> Values:
         """A file's other keys, under those of its package."""
         own = {key: value for key, value in self._content(name).items() if key != "defaults"}
-        return nest(package.split(".") if package else [], own)
+        return _nested(package, own, {})
 
     def _content(self, name: str) -> Values:
         if (path := self.find(name)) is None:

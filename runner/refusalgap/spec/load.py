@@ -4,209 +4,24 @@ import json
 import math
 import os
 import re
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
-from hydra import initialize, version
-from hydra.core.config_search_path import ConfigSearchPath
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.object_type import ObjectType
-from hydra.core.plugins import Plugins
-from hydra.core.utils import JobRuntime
-from hydra.errors import HydraException, MissingConfigException
-from hydra.plugins.config_source import ConfigResult, ConfigSource
-from hydra.plugins.search_path_plugin import SearchPathPlugin
-from hydra.types import RunMode
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
-from refusalgap.core.files import read_text
 from refusalgap.errors import InputError, suggest
 from refusalgap.spec.environment import filled_from_environment
-from refusalgap.spec.layers import (
-    ENTRY_MAPS,
-    PRIMARY,
-    SpecFiles,
-    Values,
-    interpolate,
-    merge,
-    nest,
-    overlay,
-    shipped_specs,
-)
+from refusalgap.spec.layers import ENTRY_MAPS, SpecFiles, Values, interpolate, layer_of, merge, shipped_specs
 from refusalgap.spec.model import Spec
 from refusalgap.spec.section import validate
 from refusalgap.spec.sources import Source
-from refusalgap.spec.yaml_text import MAX_BYTES, plain_value
-
-if TYPE_CHECKING:
-    from hydra.core.override_parser.types import Override as HydraOverride
-
-MAX_RUNS = 1000
-
-
-class Override(NamedTuple):
-    text: str  # as it was written
-    key: str
-    value: Any
-
-
-def expand(texts: Sequence[str], *, multirun: bool) -> list[tuple[Override, ...]]:
-    """The overrides of each run: one run, or every combination of the swept values."""
-    choices = [_choices(text, multirun) for text in ([texts] if isinstance(texts, str) else texts)]
-    if math.prod(map(len, choices)) > MAX_RUNS:
-        raise InputError(f"The sweep has more than the limit of {MAX_RUNS} runs. Narrow it.")
-    return list(product(*choices))
-
-
-def _choices(text: str, multirun: bool) -> list[Override]:
-    marked_key, equals, written = text.partition("=")
-    key = marked_key.lstrip("+~").strip()
-    if text.startswith("~") and key:
-        return [Override(text, key, None)]
-    if not key or not equals:
-        raise InputError(f"'{text}' is no override. Write KEY=VALUE, with no spaces: languages=[en,lv].")
-    if (parsed := _parse(key, written)) is None:
-        return [Override(text, key, written and plain_value(written))]
-    if not parsed.is_sweep_override():
-        # Hydra reads `1.10` as 1.1 and `nan` as a number; the key's type decides that later.
-        is_number = type(parsed.value()) in (int, float)
-        return [Override(text, key, plain_value(written.strip()) if is_number else parsed.value())]
-    if not multirun:
-        raise InputError(
-            f"{key}: several values need --multirun. For a list write {key}=[a,b], "
-            f"and for text with commas \"{key}='a, b'\"."
-        )
-    return [_choices(f"{marked_key}={each}", multirun=False)[0] for each in _swept(key, parsed, written)]
-
-
-def _parse(key: str, value: str) -> "HydraOverride | None":
-    """None for text that Hydra's grammar cannot take unquoted, such as `ačiū` or `a=b`."""
-    from hydra.core.override_parser.overrides_parser import OverridesParser
-    from hydra.errors import HydraException
-
-    try:
-        return OverridesParser.create().parse_override(f"key={value}")
-    except HydraException:
-        if value.startswith(("[", "{")):
-            raise InputError(
-                f"{key}: the value cannot be read. Close its brackets, and put inner quotes round text: "
-                f"\"{key}=['a b','ā']\"."
-            ) from None
-        return None
-
-
-def _swept(key: str, parsed: "HydraOverride", written: str) -> list[str]:
-    if not parsed.is_discrete_sweep() or written.startswith("glob("):
-        raise InputError(f"{key}: sweep over listed values (a,b) or a range(start,stop).")
-    texts = list(islice(parsed.sweep_string_iterator(), MAX_RUNS + 1))
-    if not texts:
-        raise InputError(f"{key}: the sweep has no values.")
-    # Plain values keep their spelling.
-    return texts if re.search(r"[\[{('\"\\]", written) else written.split(",")
-
-
-def key_path(key: str, values: Any) -> list[str]:
-    """Splits a key at its dots, but not at those within a name, as in `models.qwen2.5:7b.model`."""
-    if not key:
-        return []
-    known = values if isinstance(values, dict) else {}
-    inherited = [name for name in known if key == name or key.startswith(f"{name}.")]
-    # No key of a spec starts with a digit, so such a part continues a name.
-    name = max(inherited, key=len) if inherited else re.split(r"\.(?!\d)", key)[0]
-    return [name, *key_path(key[len(name) + 1 :], known.get(name))]
-
-
-_ONE_AT_A_TIME = threading.Lock()
-
-
-def listed_groups(files: SpecFiles) -> set[str]:
-    """The groups that the spec's defaults list makes a choice in."""
-    return set(_defaults(files, [], PRIMARY).overrides.known_choices)
-
-
-def composed_layers(files: SpecFiles, group_overrides: list[str], *, alone: bool = False) -> list[Values]:
-    """Each file's values in the order of merging; `alone` leaves out the spec and its defaults."""
-    return [
-        files.values(default.config_path, default.package)
-        for default in _defaults(files, group_overrides, None if alone else PRIMARY).defaults
-        if not default.config_path.startswith("hydra/")
-    ]
-
-
-def _defaults(files: SpecFiles, group_overrides: list[str], primary: str | None) -> Any:
-    try:
-        with _hydra_over(files) as loader:
-            return loader.compute_defaults_list(primary, group_overrides, RunMode.RUN)
-    except MissingConfigException as error:
-        raise files.not_found(error.missing_cfg_file or "") from None
-    except RecursionError:
-        raise InputError(f"{files.primary}: defaults: its files include each other. Remove one.") from None
-    except (HydraException, OmegaConfBaseException, ValueError) as error:
-        problem = " ".join(str(error).replace(PRIMARY, files.primary.name).split())
-        raise InputError(f"{files.primary}: defaults: {problem}") from None
-
-
-@contextmanager
-def _hydra_over(files: SpecFiles) -> Iterator[Any]:
-    """Hydra's state is global, and the program that calls us may be using it too."""
-    with _ONE_AT_A_TIME:
-        for plugin in (_SpecSource, _SpecSearchPath):
-            Plugins.instance().register(plugin)
-        shared = GlobalHydra.instance()
-        theirs, _SpecSource.files = shared.hydra, files
-        job, base = (JobRuntime().get("name"), str(version.getbase())) if theirs else ("refusalgap", "1.3")
-        shared.clear()
-        try:
-            initialize(config_path=None, job_name=job, version_base=base)
-            yield GlobalHydra.instance().config_loader()
-        finally:
-            GlobalHydra.instance().hydra, _SpecSource.files = theirs, None
-
-
-class _SpecSearchPath(SearchPathPlugin):
-    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
-        if _SpecSource.files:
-            search_path.append("refusalgap", f"{_SpecSource.scheme()}://spec")
-
-
-class _SpecSource(ConfigSource):
-    """Shows Hydra each file's header and defaults list. The values are merged by `layers`."""
-
-    files: ClassVar[Any] = None  # the SpecFiles that are being composed
-
-    @staticmethod
-    def scheme() -> str:
-        return "refusalgap"
-
-    def load_config(self, config_path: str) -> ConfigResult:
-        config = OmegaConf.create({"defaults": self.files.defaults(config_path)})
-        path = self.files.find(config_path)
-        text = "" if config_path == PRIMARY else read_text(path, MAX_BYTES)
-        package = re.search(r"^#\s*@package\s+(\S+)", text, re.MULTILINE)
-        return ConfigResult(self.provider, str(path), config, {"package": package and package[1]})
-
-    def is_config(self, config_path: str) -> bool:
-        return self.files.find(config_path) is not None
-
-    def is_group(self, config_path: str) -> bool:
-        return not config_path or bool(self.files.options(config_path))
-
-    def available(self) -> bool:
-        return True
-
-    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
-        return self.files.options(config_path)
-
+from refusalgap.spec.yaml_text import plain_value
 
 SpecName = str | os.PathLike[str] | Mapping[str, Any]
 
+MAX_RUNS = 1000
 STAND_INS: Values = {"languages": ["en"], "sources": {"unused": {"path": "unused"}}}
 
 
@@ -216,6 +31,23 @@ class Job:
 
     overrides: tuple[str, ...]
     spec: Spec
+
+
+class Override(NamedTuple):
+    text: str  # as it was written
+    key: str
+    value: Any
+
+    @property
+    def names(self) -> list[str]:
+        """The options that it would choose in a group."""
+        return [str(each) for each in (self.value if isinstance(self.value, list) else [self.value])]
+
+    def as_choice(self) -> str:
+        """For Hydra, with each option quoted."""
+        if self.value is None:
+            return f"~{self.key}"
+        return f"{self.key}={self.names[0]!r}" if len(self.names) == 1 else f"{self.key}={self.names}"
 
 
 def load_spec(spec: SpecName, overrides: Sequence[str] = ()) -> Spec:
@@ -243,21 +75,67 @@ def load_replacing(
     spec: SpecName, overrides: Sequence[str], replaced: Values, *, multirun: bool = False
 ) -> list[Job]:
     """With whole keys replaced, before the overrides apply."""
-    files, runs = _files_of(spec), expand(overrides, multirun=multirun)
+    files = _files_of(spec)
+    runs = expand(overrides, multirun=multirun)
     return [Job(tuple(each.text for each in run), _compose(files, run, {}, replaced)) for run in runs]
+
+
+def expand(texts: Sequence[str], *, multirun: bool) -> list[tuple[Override, ...]]:
+    """The overrides of each run: one run, or every combination of the swept values."""
+    swept = [_parse(text, multirun) for text in ([texts] if isinstance(texts, str) else texts)]
+    if math.prod(map(len, swept)) > MAX_RUNS:
+        raise InputError(f"The sweep has more than the limit of {MAX_RUNS} runs. Narrow it.")
+    return list(product(*swept))
+
+
+def _parse(text: str, multirun: bool) -> list[Override]:
+    """One override for each value that it sweeps over."""
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
+    marked_key, equals, written = text.partition("=")
+    key = marked_key.lstrip("+~").strip()
+    if text.startswith("~") and key:
+        return [Override(text, key, None)]
+    if not key or not equals:
+        raise InputError(f"'{text}' is no override. Write KEY=VALUE, with no spaces: languages=[en,lv].")
+    try:
+        parsed = OverridesParser.create().parse_override(f"key={written}")
+    except HydraException:  # its grammar cannot take `ačiū` or `a=b` unquoted
+        if not written.startswith(("[", "{")):
+            return [Override(text, key, written and plain_value(written))]
+        raise InputError(
+            f"{key}: the value cannot be read. Close its brackets, and put inner quotes round text: "
+            f"\"{key}=['a b','ā']\"."
+        ) from None
+    if not parsed.is_sweep_override():
+        # Hydra reads `1.10` as 1.1 and `nan` as a number; the key's type decides that later.
+        is_number = type(parsed.value()) in (int, float)
+        return [Override(text, key, plain_value(written.strip()) if is_number else parsed.value())]
+    if not multirun:
+        raise InputError(
+            f"{key}: several values need --multirun. For a list write {key}=[a,b], "
+            f"and for text with commas \"{key}='a, b'\"."
+        )
+    is_listed = parsed.is_discrete_sweep() and not written.startswith("glob(")
+    values = list(islice(parsed.sweep_string_iterator(), MAX_RUNS + 1)) if is_listed else []
+    if not values:
+        raise InputError(f"{key}: sweep over listed values (a,b), or a range(start,stop) that has some.")
+    if not re.search(r"[\[{('\"\\]", written):  # plain values keep their spelling
+        values = written.split(",")
+    return [_parse(f"{marked_key}={each}", multirun=False)[0] for each in values]
 
 
 def _files_of(spec: SpecName) -> SpecFiles:
     if isinstance(spec, Mapping):
-        values = json.loads(json.dumps(_with_frames_saved(spec), default=_plain))
+        values = json.loads(json.dumps(_with_frames_saved(spec), default=_path_as_text))
         return SpecFiles(Path("study"), Path.cwd(), values)
-    path, studies = Path(spec), shipped_specs()
-    if path.is_file():
+    if (path := Path(spec)).is_file():
         return SpecFiles(path, path.parent.resolve())
+    studies = shipped_specs()
     if str(spec) in studies:
         return SpecFiles(studies[str(spec)], Path.cwd())
-    hint = suggest(path.stem, studies)
-    raise InputError(f"{spec}: no such file, and no shipped study of that name. {hint}")
+    raise InputError(f"{spec}: no such file or shipped study. {suggest(path.stem, studies)}")
 
 
 def _with_frames_saved(value: Any, key: str = "") -> Any:
@@ -271,41 +149,35 @@ def _with_frames_saved(value: Any, key: str = "") -> Any:
     return saved_frame(value)
 
 
-def _plain(value: object) -> object:
+def _path_as_text(value: object) -> object:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     raise InputError(f"A spec holds text, numbers, lists and dicts, and no {type(value).__name__}.")
 
 
 def _compose(files: SpecFiles, overrides: Sequence[Override], stand_ins: Values, replaced: Values) -> Spec:
-    choices = [override for override in overrides if _chooses_from_group(override, files)]
-    values, origin = _merge_files(files, choices) | deepcopy(replaced), str(files.primary)
-    layer: Values = {}  # one for all the overrides, so that `sha256=... url=...` works in either order
-    for override in (each for each in overrides if each not in choices):
-        overlay(layer, nest(key_path(override.key, values), override.value))
-    merge(values, layer)
-    resolved, have_defaults = interpolate(values, origin), ("name", *stand_ins)
-    given = {key: value for key, value in resolved.items() if value is not None or key not in have_defaults}
-    if stand_ins.get("languages") == ["en"]:
-        stand_ins = stand_ins | {"languages": [given.get("reference") or "en"]}
-    spec = validate(Spec, {"name": files.primary.stem, **stand_ins, **given}, origin)
+    choices = [each for each in overrides if _chooses_from_group(each, files)]
+    values = _merge_files(files, choices) | deepcopy(replaced)
+    merge(values, layer_of([(each.key, each.value) for each in overrides if each not in choices], values))
+    resolved = interpolate(values, str(files.primary))
+    fallbacks = {"name": files.primary.stem, **stand_ins}
+    if fallbacks.get("languages") == ["en"]:
+        fallbacks["languages"] = [resolved.get("reference") or "en"]
+    given = {key: value for key, value in resolved.items() if value is not None or key not in fallbacks}
+    spec = validate(Spec, fallbacks | given, str(files.primary)).placed("", files.folder)
     spec._filled = filled_from_environment(values, resolved)
-    spec = spec.placed("", files.folder)
     return _with_speakers_prompts(spec) if "sources" in given else spec
 
 
 def _with_speakers_prompts(spec: Spec) -> Spec:
     """Their file is a source whenever it exists, unless the spec names it, or runs a release as it is."""
-    path, sources = spec.translation.speakers_file, spec.sources.values()
+    path = spec.translation.speakers_file
+    sources = spec.sources.values()
     is_named = any(each.path and each.locate(each.path) == path for each in sources)
     if not path.is_file() or is_named or "speakers" in spec.sources or any(each.frozen for each in sources):
         return spec
     source = Source(path=str(Path(spec.translation.verified_file).with_name(path.name)), verified=True)
     return spec.model_copy(update={"sources": spec.sources | {"speakers": source}}).placed("", spec.folder)
-
-
-def _names(value: Any) -> list[str]:
-    return [str(item) for item in value] if isinstance(value, list) else [str(value)]
 
 
 def _chooses_from_group(override: Override, files: SpecFiles) -> bool:
@@ -315,7 +187,7 @@ def _chooses_from_group(override: Override, files: SpecFiles) -> bool:
         return False
     if override.value is None:
         return group not in Spec.model_fields
-    unknown = [name for name in _names(override.value) if name not in options]
+    unknown = [name for name in override.names if name not in options]
     if group not in ENTRY_MAPS and group in Spec.model_fields:
         # `languages=[en,am]` and `name=x` are values, even where a folder has the key's name.
         return not unknown and not isinstance(override.value, list)
@@ -326,29 +198,23 @@ def _chooses_from_group(override: Override, files: SpecFiles) -> bool:
 
 def _merge_files(files: SpecFiles, choices: list[Override]) -> Values:
     values: Values = {}
-    if not choices and files.defaults() == ["_self_"]:  # nothing to compose, so Hydra's start-up is spared
+    if not choices and files.defaults() == ["_self_"]:
         merge(values, files.values())
         return values
-    from refusalgap.spec.load import composed_layers, listed_groups
+    from refusalgap.spec.defaults import Defaults
 
-    listed = listed_groups(files) if choices else set()
+    defaults = Defaults(files)
     replacing = [each for each in choices if not each.text.startswith("+")]
+    listed = defaults.groups() if replacing else ()
     swapped = [each for each in replacing if each.key in listed]
-    for layer in composed_layers(files, list(map(_for_hydra, swapped))):
+    for layer in defaults.layers([each.as_choice() for each in swapped]):
         merge(values, layer, strict=not swapped)  # it may remove an entry of the option that was swapped out
     for choice in (each for each in choices if each not in swapped and each.value is not None):
         if choice in replacing:
             values.pop(choice.key, None)
-        for layer in composed_layers(files, [f"+{_for_hydra(choice)}"], alone=True):
+        for layer in defaults.layers([f"+{choice.as_choice()}"], primary=None):
             merge(values, layer, strict=False)
     has_new_judges = any(each.key == "judges" for each in replacing)
     if has_new_judges and str(values.get("primary_judge")) not in (values.get("judges") or ()):
         values.pop("primary_judge", None)
     return values
-
-
-def _for_hydra(choice: Override) -> str:
-    if choice.value is None:
-        return f"~{choice.key}"
-    quoted = [f"'{name}'" for name in _names(choice.value)]
-    return f"{choice.key}=" + (quoted[0] if len(quoted) == 1 else f"[{','.join(quoted)}]")

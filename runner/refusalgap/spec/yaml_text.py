@@ -1,6 +1,10 @@
 """YAML as people mean it: `no` is Norwegian, `1.10` is not 1.1, and `007` keeps its zeros."""
 
 import re
+from collections import ChainMap
+from collections.abc import Iterator
+from io import StringIO
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +18,7 @@ MAX_DEPTH = 32
 MAX_VALUES = 200_000  # with every alias expanded
 
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
-_MERGE = "tag:yaml.org,2002:merge"
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels."
 
 
 def as_number(text: str) -> int | float | None:
@@ -36,59 +40,45 @@ def plain_value(text: str) -> Any:
 
 def load_yaml(path: Path) -> Any:
     """A file's values. Raises InputError."""
-    text, origin = read_text(path, MAX_BYTES), str(path)
+    text = StringIO(read_text(path, MAX_BYTES))
+    text.name = str(path)  # each node's mark then names the file
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(
-            f"{origin}, line {line}: not valid YAML ({error.problem}). "
+            f"{path}, line {line}: not valid YAML ({error.problem}). "
             "Indent with spaces, and put quotes round text that holds : or # or {."
         ) from None
     except yaml.YAMLError:
-        raise InputError(f"{origin}: holds control characters. Save it as plain UTF-8 text.") from None
+        raise InputError(f"{path}: holds control characters. Save it as plain UTF-8 text.") from None
     except RecursionError:
-        raise InputError(f"{origin}: nested deeper than the limit of {MAX_DEPTH} levels.") from None
-    return None if root is None else _Builder(origin).build(root, 0)
+        raise InputError(f"{path}: {_TOO_DEEP}") from None
+    return None if root is None else _built(root, 0, count(1))
 
 
-class _Builder:
-    def __init__(self, origin: str) -> None:
-        self.origin = origin
-        self.values = 0
+def _built(node: yaml.Node, depth: int, counter: Iterator[int]) -> Any:
+    if depth > MAX_DEPTH:
+        raise _fault(node, _TOO_DEEP)
+    if next(counter) > MAX_VALUES:
+        raise _fault(node, f"expands to more than the limit of {MAX_VALUES:,} values.")
+    if isinstance(node, yaml.ScalarNode):
+        return node.value if node.style else plain_value(node.value)
+    if isinstance(node, yaml.SequenceNode):
+        return [_built(child, depth + 1, counter) for child in node.value]
+    own: dict[str, Any] = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise _fault(key, "a key must be text. Put quotes round a value that starts with {.")
+        if key.value in own:
+            raise _fault(key, f"the key '{key.value}' stands twice. Keep one.")
+        own[key.value] = _built(value, depth + 1, counter)
+    inherited = own.pop("<<", [])  # YAML's merge key
+    parents = inherited if isinstance(inherited, list) else [inherited]
+    if not all(isinstance(parent, dict) for parent in parents):
+        raise _fault(node, "<< takes a mapping or a list of mappings.")
+    return dict(ChainMap(own, *parents))
 
-    def build(self, node: yaml.Node, depth: int) -> Any:
-        self.values += 1
-        if depth > MAX_DEPTH:
-            raise self._error(node, f"nested deeper than the limit of {MAX_DEPTH} levels.")
-        if self.values > MAX_VALUES:
-            raise self._error(node, f"expands to more than the limit of {MAX_VALUES:,} values.")
-        if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else plain_value(node.value)
-        if isinstance(node, yaml.SequenceNode):
-            return [self.build(child, depth + 1) for child in node.value]
-        return self._mapping(node, depth + 1)
 
-    def _mapping(self, node: yaml.Node, depth: int) -> dict[str, Any]:
-        inherited: dict[str, Any] = {}
-        own: dict[str, Any] = {}
-        for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                raise self._error(key, "a key must be text. Put quotes round a value that starts with {.")
-            if key.tag == _MERGE:
-                inherited = self._merged(value, depth) | inherited
-            elif key.value in own:
-                raise self._error(key, f"the key '{key.value}' stands twice. Keep one.")
-            else:
-                own[key.value] = self.build(value, depth)
-        return inherited | own
-
-    def _merged(self, node: yaml.Node, depth: int) -> dict[str, Any]:
-        value = self.build(node, depth)
-        parents = value if isinstance(value, list) else [value]
-        if not all(isinstance(parent, dict) for parent in parents):
-            raise self._error(node, "<< takes a mapping or a list of mappings.")
-        return {key: item for parent in reversed(parents) for key, item in parent.items()}
-
-    def _error(self, node: yaml.Node, problem: str) -> InputError:
-        return InputError(f"{self.origin}, line {node.start_mark.line + 1}: {problem}")
+def _fault(node: yaml.Node, problem: str) -> InputError:
+    return InputError(f"{node.start_mark.name}, line {node.start_mark.line + 1}: {problem}")
