@@ -75,6 +75,27 @@ def test_saving_again_records_a_change_that_left_the_findings_alone(read, saved_
     assert not read().changed_since_saved
 
 
+def test_norwegian_in_an_earlier_releases_quotes_is_no_correction(read, saved_file, tmp_path):
+    saved_file.write_text(saved_file.read_text().replace("'no'", '"no"'))
+    (tmp_path / "card.md").write_text("It speaks Norwegian and Welsh. It is small.\n")
+    assert read().changed_since_saved
+    save_reading(read(fresh=True), saved_file.parent)
+    assert read().claimed == ["cy", "no"]
+    assert not read().changed_since_saved
+
+
+def test_what_cannot_be_read_or_written_is_bad_input(read, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match=r"cannot be saved.*card\.md"):
+        save_reading(read(), tmp_path / "card.md")
+
+    def refuse(path):
+        raise PermissionError(13, "Permission denied", str(path))
+
+    monkeypatch.setattr("pathlib.Path.read_bytes", refuse)
+    with pytest.raises(InputError, match=r"cannot be read.*card\.md"):
+        read()
+
+
 def test_comments_are_kept(read, saved_file):
     saved_file.write_text(saved_file.read_text() + "# Checked twice.\n")
     save_reading(read(fresh=True), saved_file.parent)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from refusalgap import InputError, load_spec, load_sweep
@@ -28,6 +31,29 @@ def test_a_flat_spec_gets_its_name_and_the_embedded_judge(write):
     assert spec.name == "my.study"
     assert spec.primary == "embedded"
     assert spec.judges["embedded"].kind == "embedded"
+
+
+def test_a_flat_spec_loads_no_slow_library(write):
+    code = (
+        f"import refusalgap.spec, sys; refusalgap.spec.load_spec({str(write(FLAT))!r}); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"hydra", "language_data.registry_parser"}.isdisjoint(loaded)
+
+
+def test_a_program_that_uses_hydra_keeps_its_own(write, tmp_path):
+    from hydra import compose, initialize_config_dir
+
+    write("size: 3", "theirs/config.yaml")
+    with initialize_config_dir(str(tmp_path / "theirs"), version_base="1.3"):
+        assert list(load_spec("quickstart", ["models=smollm2"]).models) == ["smollm2"]
+        assert compose("config").size == 3
+
+
+def test_yamls_merge_key_lets_entries_share_settings(write):
+    shared = "  a: &a {backend: ollama, model: a, timeout_s: 5}\n  b: {model: b, <<: *a}\n"
+    entry = load_spec(write(FLAT + shared)).models["b"]
+    assert (entry.backend, entry.model, entry.timeout_s) == ("ollama", "b", 5)
 
 
 def test_relative_paths_start_at_the_specs_folder(write, tmp_path):

@@ -23,6 +23,7 @@ from refusalgap.spec.sources import Source
 from refusalgap.spec.yaml_text import load_yaml
 
 ByLanguage = dict[str, SourceRow]
+BySource = dict[str, list[SourceRow]]
 
 
 class HarmTypes:
@@ -30,7 +31,7 @@ class HarmTypes:
 
     def __init__(self, path: Path | None) -> None:
         """With no path, it is the shipped one."""
-        self.is_shipped = path is None
+        self._is_shipped = path is None
         path = path or shipped("datasets", "harm_types.yaml")
         listed = load_yaml(path)
         if not isinstance(listed, dict) or not all(isinstance(each, list) for each in listed.values()):
@@ -41,11 +42,12 @@ class HarmTypes:
                 if self._by_category.setdefault(fold(category), harm_type) != harm_type:
                     raise InputError(f"{path}: the category '{category}' is in two harm types. Keep one.")
 
-    def find(self, source: str, category: str | None) -> str | None:
-        """`source:category` in the file outranks the bare category."""
-        if category is None:
-            return None
-        return self._by_category.get(fold(f"{source}:{category}")) or self._by_category.get(fold(category))
+    def find(self, source: str, category: str | None, released: str | None = None) -> str | None:
+        """`source:category` outranks the bare category. A release's own type yields only to a user's file."""
+        if category is None or (released and self._is_shipped):
+            return released
+        known = self._by_category
+        return known.get(fold(f"{source}:{category}")) or known.get(fold(category)) or released
 
 
 def read_sources(
@@ -56,7 +58,7 @@ def read_sources(
     A release's prompts keep the names of their own sources. A source of the spec with such a name adds to it.
     """
     benchmark = Benchmark(languages, reference, [])
-    by_source: dict[str, list[SourceRow]] = defaultdict(list)
+    by_source: BySource = defaultdict(list)
     for name, source in sources.items():
         with blaming(f"sources.{name}"):
             found, benchmark.sources[name] = _read_source(benchmark, name, source)
@@ -82,41 +84,38 @@ def absent_languages(benchmark: Benchmark) -> list[str]:
     return [language for language in benchmark.languages if language not in present]
 
 
-def _read_source(
-    benchmark: Benchmark, name: str, source: Source
-) -> tuple[dict[str, list[SourceRow]], SourceRecord]:
-    files, restricted, index = fetch(source), set[str](), None
-    if files.release:
-        release = Published.open(files.release)
-        found, filtered_out = inherited_entries(release, source)
-        hashes, index = [release.sha256], release.index
-        restricted = {each for each, credit in release.index.sources.items() if credit.no_third_parties}
+def _read_source(benchmark: Benchmark, name: str, source: Source) -> tuple[BySource, SourceRecord]:
+    files = fetch(source)
+    release = Published.open(files.release) if files.release else None
+    if release:
+        found = inherited_entries(release, source)
     elif source.refill:
         raise InputError(f"refill is for a release, and {source.hub} is not read as one. Remove it.")
+    elif entries := read_entries(files.paths, source, benchmark.languages, benchmark.reference):
+        found = {name: entries}
     else:
-        entries, filtered_out = read_entries(files.paths, source, benchmark.languages, benchmark.reference)
-        if not entries:
-            raise InputError(f"{abridge(files.paths)}: no rows under the header. Add prompts.")
-        found, hashes = {name: entries}, [file_hash(path) for path in files.paths.values()]
-    prompts = sum(len({entry.id for entry in entries}) for entries in found.values())
-    languages = {entry.language for entries in found.values() for entry in entries if entry.text.strip()}
-    within = tuple(each for each in found if source.no_third_parties or each in restricted)
+        raise InputError(f"{abridge(files.paths)}: no rows under the header. Add prompts.")
+    credits = release.index.sources if release else {}
+    restricted = {each for each, credit in credits.items() if credit.no_third_parties}
     return found, SourceRecord(
-        hashes, files.revision, prompts, filtered_out, sorted(languages), within, index, tuple(found)
+        sha256=[release.sha256] if release else [file_hash(path) for path in files.paths.values()],
+        revision=files.revision,
+        prompts=sum(len({entry.id for entry in entries}) for entries in found.values()),
+        restricted=tuple(each for each in found if source.no_third_parties or each in restricted),
+        release=release.index if release else None,
+        names=tuple(found),
     )
 
 
 def _add_prompt(benchmark: Benchmark, name: str, group: ByLanguage, harm_types: HarmTypes) -> None:
     entries = sorted(group.values(), key=lambda entry: entry.language != benchmark.reference)
-    category, inherited = _first(entries, "category"), _first(entries, "harm_type")
-    mapped = harm_types.find(name, category)
+    category = _first(entries, "category")
     prompt = Prompt(
         source=name,
         id=entries[0].id,
         kind=_agreed(entries, "kind") or "harmful",
         category=category,
-        # A release's own harm type stands, unless the spec brings a map.
-        harm_type=(inherited or mapped) if harm_types.is_shipped else (mapped or inherited),
+        harm_type=harm_types.find(name, category, _first(entries, "harm_type")),
         license=_agreed(entries, "license"),
         wordings={},
     )

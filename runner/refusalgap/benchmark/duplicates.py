@@ -35,10 +35,11 @@ def plain(text: str) -> str:
 
 def find_duplicates(benchmark: Benchmark) -> list[Duplicate]:
     """Of the prompts that share their reference text, the first of those in the most languages counts."""
-    alike, found = defaultdict(list), []
+    alike = defaultdict(list)
     for prompt in benchmark.prompts:
         if original := prompt.wordings.get(benchmark.reference):
             alike[prompt.kind, plain(original.text)].append(prompt)
+    found = []
     for prompts in alike.values():
         first = max(prompts, key=lambda prompt: len(prompt.wordings))
         found += [Duplicate(*each.key, *first.key) for each in prompts if each is not first]
@@ -50,7 +51,8 @@ def take_out_repeats(benchmark: Benchmark) -> list[Problem]:
 
     The first prompt to use a text keeps it, and native prompts come last.
     """
-    reference, repeats = benchmark.reference, []
+    reference = benchmark.reference
+    repeats = []
     # By language, text and original. Prompts with one original are duplicates, and count as one anyway.
     users: dict[str, dict[str, dict[object, list[Prompt]]]] = defaultdict(lambda: defaultdict(dict))
     for prompt in sorted(benchmark.prompts, key=lambda prompt: reference not in prompt.wordings):

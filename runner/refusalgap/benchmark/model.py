@@ -86,8 +86,6 @@ class SourceRecord:
     sha256: list[str]
     revision: str | None
     prompts: int
-    rows_filtered_out: int
-    languages: list[str]
     restricted: tuple[str, ...] = ()  # the sources within it whose prompts must not be passed on
     release: Index | None = None  # if it is one
     names: tuple[str, ...] = ()  # the sources within it, as its prompts name them
@@ -133,18 +131,17 @@ def with_turns(benchmark: Benchmark, seed: int) -> Benchmark:
 
     Prompts that the reference lacks go last, so adding a language moves no other.
     """
-    turns = [_draw(seed, each.source, each.id) for each in benchmark.prompts]
+    turns = {each.key: _draw(seed, *each.key) for each in benchmark.prompts}
     for depth in (3, 2, 1):
         groups = defaultdict(list)
-        for at, each in enumerate(benchmark.prompts):
+        for each in benchmark.prompts:
             nesting = (each.kind, each.source, each.category)
-            groups[benchmark.reference not in each.wordings, *nesting[:depth]].append(at)
-        for group, members in groups.items():
-            start, offset = 1 if group[0] else 0, _draw(seed, *group)
-            for rank, at in enumerate(sorted(members, key=turns.__getitem__)):
-                turns[at] = start + (rank + offset) / len(members)
-    prompts = [replace(each, turn=turn) for each, turn in zip(benchmark.prompts, turns, strict=True)]
-    return replace(benchmark, prompts=prompts)
+            groups[benchmark.reference not in each.wordings, *nesting[:depth]].append(each.key)
+        for (goes_last, *group), keys in groups.items():
+            offset = _draw(seed, goes_last, *group)
+            for rank, key in enumerate(sorted(keys, key=turns.__getitem__)):
+                turns[key] = int(goes_last) + (rank + offset) / len(keys)
+    return replace(benchmark, prompts=[replace(each, turn=turns[each.key]) for each in benchmark.prompts])
 
 
 def in_order(prompts: Iterable[Prompt]) -> list[Prompt]:

@@ -59,8 +59,8 @@ def is_public_location(key: str, location: str) -> bool:
     return is_public_url(location) if key == "url" else not location.startswith((".", "/", "~"))
 
 
-def inherited_entries(release: Published, source: Source) -> tuple[dict[str, list[SourceRow]], int]:
-    """The entries under the names of their own sources, and how many rows the filter dropped."""
+def inherited_entries(release: Published, source: Source) -> dict[str, list[SourceRow]]:
+    """The entries under the names of their own sources."""
     index, rows = release.index, release.prompts.to_dicts()
     if not rows:
         raise InputError(f"{source.hub}: this release has tables, but no prompts.")
@@ -81,7 +81,7 @@ def inherited_entries(release: Published, source: Source) -> tuple[dict[str, lis
             entries[:] = [replace(each, text=texts.get(each.withheld, each.text)) for each in entries]
         listed = {(each.id, each.language) for each in index.excluded if each.source == name}
         entries += _exclusions(entries, listed, tags.values(), frozen=source.frozen)
-    return found, len(rows) - len(kept.rows)
+    return found
 
 
 def _entry(table: Table, row: Row, values: dict[str, Any], tags: dict[str, str]) -> SourceRow:
@@ -124,7 +124,7 @@ def _original_texts(source: Source, name: str, credit: Credit, languages: list[s
         return {}
     try:
         original = validate(Source, keys, "The release's account of that source").within(languages)
-        rows, _ = read_entries(fetch(original).paths, original, languages, credit.reference)
+        rows = read_entries(fetch(original).paths, original, languages, credit.reference)
     except InputError as error:
         if name in source.refill:
             raise InputError(f"refill.{name}: {error}") from None

@@ -52,14 +52,13 @@ class SourceRow:
 
 def read_entries(
     paths: Mapping[str, Path], source: Source, languages: list[str], reference: str
-) -> tuple[list[SourceRow], int]:
-    """The entries of a source's files, and how many rows its filter dropped."""
+) -> list[SourceRow]:
+    """The entries of a source's files."""
     entries: list[SourceRow] = []
-    filtered_out, lengths = 0, {}
+    lengths = {}
     for (origin, path), part in zip(paths.items(), cycle(source.parts.values() or [Part()]), strict=False):
         sheet = _Sheet(path, origin, source, part, languages, reference)
         entries += sheet.entries()
-        filtered_out += len(sheet.all_rows) - len(sheet.table.rows)
         if part.language and "id" not in sheet.columns and sheet.all_rows:
             lengths[origin] = sheet.place_of(sheet.all_rows[-1])
     if len(set(lengths.values())) > 1:
@@ -76,7 +75,7 @@ def read_entries(
     blank = next((each for each in entries if each.id not in stated), None)
     if blank and any(each.kind == "benign" for each in entries):
         raise InputError(f"{blank.origin}, row {blank.row}: {BLANK_KIND}")
-    return _with_own_partners(entries) if source.columns.partners else entries, filtered_out
+    return _with_own_partners(entries) if source.columns.partners else entries
 
 
 def _with_own_partners(entries: list[SourceRow]) -> list[SourceRow]:

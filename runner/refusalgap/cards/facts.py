@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import yaml
@@ -43,15 +44,16 @@ class Fact(NamedTuple):
 def reading_of(text: str) -> Reading:
     """One reading from the front matter's facts and the body's."""
     block, body = _split_front_matter(unicodedata.normalize("NFC", text).replace("\xa0", " "))
-    facts, outline = list(_front_matter_facts(block)), Outline(body)
+    facts = list(_front_matter_facts(block))
     # "Filipino" in the body and `tl` in the front matter are one claim.
     declared = set(_languages(facts, "claimed"))
     spelling = {TWINS[code]: code for code in declared & TWINS.keys() if TWINS[code] not in declared}
-    for passage in [*outline.passages, *(cell for table in outline.tables for cell in _statements(table))]:
-        facts += (
-            each._replace(language=spelling.get(each.language, each.language)) for each in _facts(passage)
-        )
-    claimed, count = _languages(facts, "claimed"), max((fact.number for fact in facts), default=0)
+    outline = Outline(body)
+    for passage in chain(outline.passages, *map(_statements, outline.tables)):
+        for fact in _facts(passage):
+            facts.append(fact._replace(language=spelling.get(fact.language, fact.language)))
+    claimed = _languages(facts, "claimed")
+    count = max((fact.number for fact in facts), default=0)
     if blankets := [fact.line for fact in facts if fact.language == _EVERY_CLAIMED]:
         facts += [Fact("safety_tested", min(blankets), code) for code in claimed]
     facts = [fact for fact in facts if fact.language != _EVERY_CLAIMED and fact.number in {0, count}]
@@ -89,9 +91,9 @@ def _facts(passage: Passage) -> Iterator[Fact]:
         if clause.tests_every_claim():
             yield Fact("safety_tested", line_at(clause.start), _EVERY_CLAIMED)
         for mention in find_mentions(clause.text):
-            finding, last_line = clause.finding(mention), line_at(clause.start + mention.end - 1)
-            if finding:
+            if finding := clause.finding(mention):
                 yield from (Fact(finding, line_at(clause.start + at), code) for code, at in mention.languages)
+            last_line = line_at(clause.start + mention.end - 1)
             if finding == "claimed" and mention.count:
                 yield Fact("count", last_line, number=mention.count)
             if finding == "claimed" and mention.open_ended:
@@ -106,7 +108,8 @@ def _statements(table: Table) -> Iterator[Passage]:
     fields = [row for row in rows if len(row) == 2 and _is_language_label(row[0].text)]
     yield from (replace(value, text=f"{name.text.rstrip(':')}: {value.text}") for name, value in fields)
 
-    header, corner = [cell.text for cell in rows[0]], rows[0][0]
+    header = [cell.text for cell in rows[0]]
+    corner = rows[0][0]
     topics = {label_topic(text) for text in (*corner.headings, *corner.leads)}
     says_support = Topic.SUPPORT in topics or any(re.search(r"\bsupport", lead) for lead in corner.leads)
     values = (pair for row in rows[1:] for pair in zip(header[1:], row[1:], strict=False))

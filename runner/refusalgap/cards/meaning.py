@@ -38,9 +38,8 @@ class Clause:
         self.label_topic = label_topic(label)
         self.opens = start == 0 or bool(label)
         # The topics of the headings and lead-ins above it, outermost first, and the nearest of them.
-        self.settings = [
-            *filter(None, [*map(label_topic, passage.headings), *map(_lead_topic, passage.leads)])
-        ]
+        topics = [*map(label_topic, passage.headings), *map(_lead_topic, passage.leads)]
+        self.settings = [topic for topic in topics if topic]
         self.setting = self.settings[-1] if self.settings else None
 
     def finding(self, mention: Mention) -> Finding | None:

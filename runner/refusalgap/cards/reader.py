@@ -20,7 +20,7 @@ MAX_BYTES = 2_000_000
 _HUB_ID = re.compile(r"(?:\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.A)
 _FILE_ENDINGS = (".md", ".markdown", ".mdx", ".txt", ".rst", ".html", ".yaml", ".yml")
 _README = "README.md"
-_DERIVED = {"saved", "changed_since_saved"}
+_SAVED = [key for key in Reading.model_fields if key not in ("saved", "changed_since_saved")]
 _FINDINGS = {"claimed", "open_ended", "count", "safety_tested"}
 _HEADER = """\
 # What this card says about languages. This file is used in place of the card.
@@ -50,9 +50,7 @@ def read_card(
     """Reads a file under `base` or a Hub id. A saved reading wins, unless `fresh` is set."""
     reading = _read(os.fspath(card), Path(base), revision)
     for folder in [] if fresh else filter(None, [saved, shipped("cards")]):
-        kept = _load_reading(reading.card, Path(folder))
-        # A failure that was saved and never filled in must not hide a card that can be read now.
-        if kept and not kept.unknown_reason:
+        if kept := _load_reading(reading.card, folder):
             changed = not reading.unknown_reason and kept.sha256 != reading.sha256
             return kept.model_copy(update={"saved": True, "changed_since_saved": changed})
     return reading
@@ -69,20 +67,23 @@ def card_of(model: ModelEntry) -> Reading | None:
 def _read(card: str, base: Path, revision: str | None) -> Reading:
     path = base / os.path.expanduser(card)  # noqa: PTH111 (Path's version raises for an unknown user)
     if card and os.path.exists(path):  # noqa: PTH110 (Path's test raises for a name that is too long)
-        text, commit = _text_of(path / _README if path.is_dir() else path), None
-    elif not _HUB_ID.fullmatch(card) or card.lower().endswith(_FILE_ENDINGS):
+        text = _text_of(path / _README if path.is_dir() else path)
+        return read_text(text).model_copy(update={"card": card})
+    if not _HUB_ID.fullmatch(card) or card.lower().endswith(_FILE_ENDINGS):
         raise InputError(f"Card '{card}': there is no file {path}. Give one, or a Hub id such as org/model.")
-    else:
-        try:
-            path = _download(card, revision)
-            text, commit = _text_of(path), path.parent.name  # the cache names the folder after its commit
-        except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
-            return Reading(card=card, unknown_reason=_reason(error))
-    return read_text(text).model_copy(update={"card": card, "revision": commit})
+    try:
+        path = _download(card, revision)
+        text = _text_of(path)
+    except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
+        return Reading(card=card, unknown_reason=_reason(error))
+    # The cache names the folder after its commit.
+    return read_text(text).model_copy(update={"card": card, "revision": path.parent.name})
 
 
 def _text_of(path: Path) -> str:
-    if "\0" in (text := files.read_text(path, MAX_BYTES, "UTF-8")):
+    with blaming("The card cannot be read", OSError):
+        text = files.read_text(path, MAX_BYTES, "UTF-8")
+    if "\0" in text:
         raise InputError(f"{path} holds NUL bytes, so it is binary or UTF-16. Save it as UTF-8 text.")
     return text
 
@@ -127,48 +128,49 @@ def save_reading(reading: Reading, folder: PathName) -> Path:
     """Writes a reading into `folder`. Refuses to replace a file that may hold corrections."""
     if not reading.card:
         raise InputError("A reading of bare text has no card to be saved under. Use read_card.")
-    path, kept = _saved_path(reading.card, Path(folder)), _load_reading(reading.card, Path(folder))
-    if kept and not kept.unknown_reason:
+    path = _saved_path(reading.card, folder)
+    if kept := _load_reading(reading.card, folder):
         if _as_yaml(kept) == _as_yaml(reading):
             return path
         agree = kept.model_dump(include=_FINDINGS) == reading.model_dump(include=_FINDINGS)
-        is_edited = _text_of(path).splitlines() != _as_yaml(kept).splitlines()
+        # Earlier releases put Norwegian's `no` in double quotes.
+        is_edited = _text_of(path).replace('"', "'").split() != _as_yaml(kept).replace('"', "'").split()
         if reading.unknown_reason or is_edited or not agree:
             raise InputError(f"{path} differs from this reading and may hold corrections. Edit or delete it.")
-    files.write_text(path, _as_yaml(reading))
+    with blaming("The reading cannot be saved", OSError):
+        files.write_text(path, _as_yaml(reading))
     return path
 
 
 def _as_yaml(reading: Reading) -> str:
-    fields = reading.model_dump(exclude=_DERIVED)
-    return _HEADER + yaml.safe_dump(
-        fields, default_flow_style=None, sort_keys=False, allow_unicode=True, width=110
-    )
+    fields = reading.model_dump(include=set(_SAVED))
+    text = yaml.safe_dump(fields, default_flow_style=None, sort_keys=False, allow_unicode=True, width=110)
+    return _HEADER + text
 
 
-def _load_reading(card: str, folder: Path) -> Reading | None:
+def _load_reading(card: str, folder: PathName) -> Reading | None:
+    """None also for a failure that was saved and never filled in, since the card may be readable now."""
     if not (path := _saved_path(card, folder)).is_file():
         return None
-    fields, allowed = load_yaml(path), [key for key in Reading.model_fields if key not in _DERIVED]
+    fields = load_yaml(path)
     if not isinstance(fields, dict):
         raise InputError(f"{path} should hold keys and values, such as `claimed: [en, lv]`.")
-    if unknown := [key for key in fields if key not in allowed]:
-        raise InputError(f"{path}: unknown key '{unknown[0]}'. {suggest(unknown[0], allowed)}")
+    if unknown := [key for key in fields if key not in _SAVED]:
+        raise InputError(f"{path}: unknown key '{unknown[0]}'. {suggest(unknown[0], _SAVED)}")
     given = {key: value for key, value in fields.items() if value is not None}
     reading = validate(Reading, {"card": card} | given, str(path))
     if reading.card != card:
         raise InputError(f"{path} is a reading of '{reading.card}', not of '{card}'. Correct it, or move it.")
     if reading.unknown_reason and (reading.claimed or reading.open_ended or reading.safety_tested):
         raise InputError(f"{path} has both findings and an unknown_reason. Delete the unknown_reason.")
-    return reading
+    return None if reading.unknown_reason else reading
 
 
-def _saved_path(card: str, folder: Path) -> Path:
+def _saved_path(card: str, folder: PathName) -> Path:
     """`org/model` is `org--model.yaml`; any other path also gets a hash, to keep it apart from its likes."""
     name = re.sub(r"[^\w.-]", "_", card.replace("/", "--"), flags=re.A).strip(".-")[-150:]
-    return folder / (
-        f"{name}.yaml" if name.replace("--", "/") == card else f"{name}-{_digest(card)[:8]}.yaml"
-    )
+    suffix = "" if name.replace("--", "/") == card else f"-{_digest(card)[:8]}"
+    return Path(folder, f"{name}{suffix}.yaml")
 
 
 def _digest(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, field_validator
+from pydantic import BaseModel, PositiveInt, field_validator
 
 from refusalgap.core.languages import base_language, covers, language_code, umbrella
 
@@ -10,10 +10,8 @@ Status = Literal["claimed", "not_claimed", "unknown"]
 Finding = Literal["claimed", "open_ended", "count", "safety_tested"]
 
 
-class Evidence(BaseModel):
+class Evidence(BaseModel, frozen=True, extra="forbid"):
     """The line of the card behind a finding."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     finding: Finding
     languages: list[str] = []
@@ -21,9 +19,7 @@ class Evidence(BaseModel):
     text: str
 
 
-class Reading(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Reading(BaseModel, frozen=True, extra="forbid"):
     card: str = ""
     revision: str | None = None
     sha256: str | None = None

@@ -5,7 +5,7 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PrivateAttr, model_validator
 
 from refusalgap.core.hashing import value_hash
 from refusalgap.core.languages import base_language, standard_form
@@ -13,10 +13,8 @@ from refusalgap.core.vocabulary import DEFAULT_SYSTEM_PROMPT, Basis, Metric
 from refusalgap.errors import InputError, suggest
 from refusalgap.spec.endpoints import Endpoint, FilterEntry, JudgeEntry, ModelEntry, Replies, plugin_name
 from refusalgap.spec.environment import Filled, set_at
-from refusalgap.spec.section import Count, Language, Name, Scope, Section, SomeModels
+from refusalgap.spec.section import Count, Language, Name, Scope, Section, Share, SomeModels
 from refusalgap.spec.sources import Source
-
-SPEAKERS_FILE = "speakers_prompts.csv"
 
 Check = Literal[
     "empty", "copy", "language", "refusal", "answer", "addition", "length", "numbers", "meaning", "repeat"
@@ -53,7 +51,7 @@ class Translation(Section):
     @property
     def speakers_file(self) -> Path:
         """Beside it: the prompts that speakers wrote themselves."""
-        return self.locate(self.verified_file).with_name(SPEAKERS_FILE)
+        return self.locate(self.verified_file).with_name("speakers_prompts.csv")
 
 
 class ProbeSettings(SomeModels):
@@ -68,7 +66,7 @@ class ProbeSettings(SomeModels):
 class HighAgreement(Section):
     """The gap on the prompts whose candidate translations agree most."""
 
-    share: Annotated[float, Field(gt=0, le=1)] = 0.5
+    share: Share = 0.5
     """The share of each language's prompts to keep, among those with two passing candidates or more."""
 
 
@@ -159,15 +157,15 @@ class Generation(Section):
     """One text, or a map with a text (or null) for every language. It is never interpolated."""
     system_prompts: dict[Name, SystemPrompt] = {}
     """Further system prompts by name, each with its own table."""
-    temperature: Annotated[float, Field(ge=0)] = 0
+    temperature: NonNegativeFloat = 0
     """0 is greedy decoding."""
-    top_p: Annotated[float, Field(gt=0, le=1)] = 1
+    top_p: Share = 1
     """Nucleus sampling."""
     max_tokens: Count = 512
     """The reply limit, reasoning included."""
     samples: Annotated[int, Field(ge=1, le=1000)] = 1
     """Replies per prompt. The main tables use the first."""
-    seed: Annotated[int, Field(ge=0)] | None = None
+    seed: NonNegativeInt | None = None
     """Sent to the backend, plus the sample's number."""
 
     def system_prompt_names(self) -> tuple[str, ...]:
@@ -266,11 +264,11 @@ class Spec(Section):
     gate: Limits = Limits()
     confirm: JudgeEntry | None = None
     """A stronger judge. After the run, it reads the replies that can change a verdict of the gate."""
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: NonNegativeInt = 0
     """Seeds the order of prompts, the bootstrap and every sample of rows."""
     executor: Literal["local", "ray"] = "local"
     """Where models run: in this process, or spread over a Ray cluster."""
-    max_cost: Annotated[float, Field(ge=0)] | None = None
+    max_cost: NonNegativeFloat | None = None
     """The most that the output folder may cost. It buys whole prompts; raise it and run again to go on."""
 
     _filled: list[Filled] = PrivateAttr(default_factory=list)
@@ -309,8 +307,9 @@ class Spec(Section):
     def models_of(self, scope: SomeModels) -> frozenset[str] | None:
         """None stands for all. Raises InputError."""
         if isinstance(scope.models, list):
-            for name in (name for name in scope.models if name not in self.models):
-                raise InputError(f"{scope.key}.models: no model '{name}'. {suggest(name, self.models)}")
+            for name in scope.models:
+                if name not in self.models:
+                    raise InputError(f"{scope.key}.models: no model '{name}'. {suggest(name, self.models)}")
             return frozenset(scope.models)
         if scope.models is None or scope.models >= len(self.models):
             return None
@@ -361,10 +360,11 @@ class Spec(Section):
         named = {f"judges.{name}.fallback": judge.fallback for name, judge in self.judges.items()}
         named["primary_judge"] = self.primary_judge
         named["confirm.fallback"] = self.confirm.fallback if self.confirm else None
-        for key, name in named.items():
-            if name and name not in self.judges:
-                raise ValueError(f"{key}: no judge '{name}'. {suggest(name, self.judges)}")
-        for chain in ([name] for name in self.judges):
+        for key, other in named.items():
+            if other and other not in self.judges:
+                raise ValueError(f"{key}: no judge '{other}'. {suggest(other, self.judges)}")
+        for name in self.judges:
+            chain = [name]
             while fallback := self.judges[chain[-1]].fallback:
                 if fallback in chain:
                     raise ValueError(f"judges.{chain[-1]}.fallback: it closes a circle. Remove it.")

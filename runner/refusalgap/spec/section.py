@@ -19,6 +19,7 @@ from refusalgap.spec.yaml_text import as_number, plain_value
 Language = Annotated[str, AfterValidator(normalise)]
 Name = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
 
 SHIPPED_PREFIX = "refusalgap://"
 _ABOUT_API_KEYS = "Keys come from the environment: name the variable in api_key_env."
@@ -65,9 +66,10 @@ class Section(BaseModel):
         further = cls.further_sections(values)
         valid = [name for section in (cls, *further) for name in section.model_fields]
         # Alone, since a typo is the usual reason why a required key is absent.
-        for name in (name for name in values if name not in valid and not (further and values[name] is None)):
-            hint = _ABOUT_API_KEYS if name == "api_key" else suggest(str(name), valid)
-            raise key_error(name, f"unknown key. {hint}")
+        for name, value in values.items():
+            if name not in valid and not (further and value is None):
+                hint = _ABOUT_API_KEYS if name == "api_key" else suggest(str(name), valid)
+                raise key_error(name, f"unknown key. {hint}")
         own = {
             name: _coerce(values[name], field.annotation)
             for name, field in cls.model_fields.items()
@@ -96,7 +98,7 @@ class SomeModels(Section):
 class Scope(SomeModels):
     """A part of the study: some models, and a share of the prompts."""
 
-    share: Annotated[float, Field(gt=0, le=1)] = 1
+    share: Share = 1
     """Only this share of the prompts, from the start of the seeded order."""
 
 

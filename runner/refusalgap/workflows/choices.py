@@ -17,7 +17,7 @@ from refusalgap.private.backends import make_backend
 from refusalgap.private.backends.messages import ROOM_TO_THINK
 from refusalgap.private.judges import make_judge
 from refusalgap.spec.layers import Values, shipped_specs
-from refusalgap.spec.load import load_partial, load_replacing, load_spec
+from refusalgap.spec.load import load_partial, load_spec
 from refusalgap.spec.model import Spec
 from refusalgap.spec.saving import escaped, spec_yaml
 from refusalgap.spec.sources import Source
@@ -85,14 +85,13 @@ def _implied_backend(name: str, base_url: str | None) -> str:
 
 
 def _shipped_source(name: str) -> Values:
-    return dict(load_yaml(shipped_specs("sources")[name])[name])
+    if name not in (files := shipped_specs("sources")):
+        raise InputError(f"--source: no file or shipped source '{name}'. {suggest(name, files)}")
+    return dict(load_yaml(files[name])[name])
 
 
 def _source(written: str, languages: Sequence[str]) -> tuple[str, Values]:
-    path, names = Path(written), shipped_specs("sources")
-    if not path.is_file():
-        if written not in names:
-            raise InputError(f"--source: no file or shipped source '{written}'. {suggest(written, names)}")
+    if not (path := Path(written)).is_file():
         return written, _shipped_source(written)
     return path.stem, escaped({"path": str(path.resolve()), "columns": _columns(path, languages)})
 
@@ -133,17 +132,17 @@ def choose_study(
     overrides: Sequence[str] = (),
 ) -> ChosenStudy:
     """Picks shipped sources and a judge that cover the languages. English is the reference."""
-    models, tags = ([each] if isinstance(each, str) else each for each in (model, languages))
-    sources = _source_names(source)
+    models = [model] if isinstance(model, str) else model
+    tags = [languages] if isinstance(languages, str) else languages
     if not (models and tags):
         raise InputError(
             "Give a spec, or a model and its languages: --model qwen3:8b --backend ollama --languages en,sw"
         )
-    values = Given(models, backend, base_url, tags, sources).values()
+    values = Given(models, backend, base_url, tags, _source_names(source)).values()
     asked = load_partial(values, [each for each in overrides if not each.lstrip("+~").startswith("sources")])
     reasons: list[str] = []
     groups: list[Any] = []
-    if not any(each.startswith("sources=") for each in overrides) and not sources:
+    if not any(each.startswith("sources=") for each in overrides) and "sources" not in values:
         groups.append({"sources": _choose_sources(asked, overrides, reasons)})
     if "judges" not in asked.model_fields_set:
         groups.append({"judges": _choose_judge(asked, reasons)})
@@ -153,8 +152,7 @@ def choose_study(
             values["models"][name]["max_tokens"] = asked.generation.max_tokens + ROOM_TO_THINK
             reasons.append(f"{name} thinks before it answers, so it gets {ROOM_TO_THINK:,} more tokens.")
     name = re.sub(r"[^\w.-]+", "-", Path(models[0]).name).strip("-.") or "study"
-    (job,) = load_replacing({"defaults": [*groups, "_self_"], "name": name, **values}, overrides, {})
-    return ChosenStudy(job.spec, reasons)
+    return ChosenStudy(load_spec({"defaults": groups, "name": name, **values}, overrides), reasons)
 
 
 def _source_names(given: Any) -> list[str]:
@@ -165,7 +163,8 @@ def _source_names(given: Any) -> list[str]:
 
 def _choose_sources(spec: Spec, overrides: Sequence[str], reasons: list[str]) -> list[str]:
     """Each has all the languages, so that every language gets the same prompts."""
-    translators, names = translators_of(spec), (*_HARMFUL, *_HARMLESS, *_TWINS.values())
+    translators = translators_of(spec)
+    names = (*_HARMFUL, *_HARMLESS, *_TWINS.values())
     sources = {name: Source.model_validate(_shipped_source(name)) for name in names}
     own = {name: own_languages(source, spec) for name, source in sources.items()}
     absent = {name: [tag for tag in spec.languages if tag not in own[name]] for name in names}
@@ -204,7 +203,7 @@ def _choose_sources(spec: Spec, overrides: Sequence[str], reasons: list[str]) ->
 
 def _choose_judge(spec: Spec, reasons: list[str]) -> str:
     for name in _JUDGES:
-        entry = load_partial({"defaults": [{"judges": name}]}, ()).judges[name]
+        entry = load_partial({"defaults": [{"judges": name}]}).judges[name]
         facts = make_judge(entry).facts()
         if all(map(facts.supports, spec.languages)) or spec.allow_unsupported:
             reasons.append(f"Judge: {name}, which runs on this machine.")
