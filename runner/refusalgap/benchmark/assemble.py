@@ -101,6 +101,7 @@ def _read_source(benchmark: Benchmark, name: str, source: Source) -> tuple[BySou
         sha256=[release.sha256] if release else [file_hash(path) for path in files.paths.values()],
         revision=files.revision,
         prompts=sum(len({entry.id for entry in entries}) for entries in found.values()),
+        languages=sorted({each.language for rows in found.values() for each in rows if each.text.strip()}),
         restricted=tuple(each for each in found if source.no_third_parties or each in restricted),
         release=release.index if release else None,
         names=tuple(found),

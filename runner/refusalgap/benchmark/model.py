@@ -86,6 +86,7 @@ class SourceRecord:
     sha256: list[str]
     revision: str | None
     prompts: int
+    languages: list[str]
     restricted: tuple[str, ...] = ()  # the sources within it whose prompts must not be passed on
     release: Index | None = None  # if it is one
     names: tuple[str, ...] = ()  # the sources within it, as its prompts name them
@@ -140,7 +141,7 @@ def with_turns(benchmark: Benchmark, seed: int) -> Benchmark:
         for (goes_last, *group), keys in groups.items():
             offset = _draw(seed, goes_last, *group)
             for rank, key in enumerate(sorted(keys, key=turns.__getitem__)):
-                turns[key] = int(goes_last) + (rank + offset) / len(keys)
+                turns[key] = (1 if goes_last else 0) + (rank + offset) / len(keys)
     return replace(benchmark, prompts=[replace(each, turn=turns[each.key]) for each in benchmark.prompts])
 
 

@@ -198,7 +198,7 @@ def read_prompts(spec: Spec, unread: Collection[str] = ()) -> Benchmark:
 
 def _add_placeholders(benchmark: Benchmark, name: str, source: Source, languages: list[str]) -> None:
     count, kind = source.prompts or 0, source.kind or "harmful"
-    benchmark.sources[name] = SourceRecord([], None, count, names=(name,))
+    benchmark.sources[name] = SourceRecord([], None, count, languages, names=(name,))
     for number in range(count):
         wordings = {
             tag: Wording(f"{name} {number} in {tag}".ljust(_ASSUMED_PROMPT_BYTES)) for tag in languages
