@@ -131,6 +131,12 @@ def test_one_prompts_error_stops_no_model_even_as_the_first_call(workspace, answ
     assert "key" not in finished.output
 
 
+def test_a_rejection_beside_a_blocked_harmless_call_is_a_shut_out(workspace):
+    workspace.server.models["subject"] = lambda call: BLOCKS["Azure"] if call.text == PROBE else error(403)
+    assert "shut the account out" in workspace.run().output
+    assert causes(workspace) == {"model_unavailable"}
+
+
 def test_a_403_for_every_prompt_is_the_key(workspace):
     workspace.write_prompts(50)
     workspace.server.models["subject"] = lambda call: error(403)

@@ -122,6 +122,18 @@ def test_a_job_whose_answer_was_lost_is_found_and_not_sent_again(workspace, serv
     assert len(service.jobs) == 2
 
 
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_job_that_was_turned_away_is_sent_again_and_reserves_once(workspace, service, status):
+    route, answers = workspace.server.routes["*"], [error(status)]
+    workspace.server.routes["*"] = lambda call: (
+        answers.pop() if answers and call.method == "POST" and "batches" in call.path else route(call)
+    )
+    assert workspace.run().code == 0
+    assert len(service.jobs) == 2
+    with Store(workspace.out / "private" / "store.sqlite") as store:
+        assert store.reserved() == 0
+
+
 def test_expired_and_failed_rows_are_missing_and_a_block_is_a_refusal(workspace, service):
     answers = {
         "so request 1": error(500),

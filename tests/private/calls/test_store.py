@@ -18,7 +18,7 @@ from refusalgap.private.calls import Caller, Session, open_session
 from refusalgap.private.calls.store import Store
 from refusalgap.private.judges import llm
 from refusalgap.spec.endpoints import Endpoint
-from support.server import HELP, Server, error, refuses_in_english
+from support.server import HELP, Server, closed_port_url, error, refuses_in_english
 
 
 def new_calls(workspace, *overrides):
@@ -200,6 +200,28 @@ def test_two_stages_of_one_model_share_its_revision():
 
     session, backend = Session(Store(None)), Moving(Endpoint())
     assert [Caller(session, backend, stage, "m").revision for stage in ("verdict", "probe")] == ["1", "1"]
+
+
+def test_a_model_with_stored_replies_is_not_given_up_as_one_that_never_answered():
+    class Failing(Backend):
+        def complete(self, requests):
+            return [Missing("call_failed")]
+
+    caller = Caller(Session(Store(None)), Failing(Endpoint()), "reply", "m")
+    first, *others = (Request(chat(str(number))) for number in range(60))
+    caller.session.store.put("reply", [(caller.key(first), Reply("Stored."))])
+    caller.ask([first])
+    assert {each.cause for each in caller.ask(others)} == {"call_failed"}
+
+
+def test_a_long_failure_is_cut_after_its_key_is_removed(monkeypatch):
+    monkeypatch.setenv("MY_KEY", "sk-made-up-0123456789")
+    backend = OpenAIBackend(
+        Endpoint(backend="openai", model="m", base_url=closed_port_url(), api_key_env="MY_KEY")
+    )
+    backend.call = lambda request: backend.failure(None, "x" * 1990 + "sk-made-up-0123456789" + "x" * 99)
+    (failure,) = Caller(Session(Store(None)), backend, "reply", "m").ask([Request(chat("Hi"))])
+    assert failure.detail == "x" * 1990 + "[key]xxxxx"
 
 
 def test_only_calls_that_go_as_batch_jobs_cost_half():

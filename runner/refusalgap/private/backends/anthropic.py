@@ -24,7 +24,8 @@ class AnthropicBackend(ApiBackend):
     provider_hosts = ("api.anthropic.com",)
     url_variable = "ANTHROPIC_BASE_URL"
     key_variable = "ANTHROPIC_API_KEY"
-    most_requests, most_bytes = 100_000, 245_000_000
+    most_requests = 100_000
+    most_bytes = 245_000_000
 
     def whole_address(self, written: str) -> str:
         return written.rstrip("/").removesuffix("/v1")

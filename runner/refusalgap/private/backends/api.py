@@ -87,12 +87,12 @@ class ApiBackend(SdkBackend):
         client.platform_headers = dict
         return client
 
-    def send(self, client: Any, url: str, body: Any) -> Any:
+    def send(self, client: Any, url: str, content: bytes | None) -> Any:
         import httpx2
 
-        if body is None:
+        if content is None:
             return client.get(url, cast_to=httpx2.Response)
-        return client.post(url, body=body, cast_to=httpx2.Response, options=_OPTIONS)
+        return client.post(url, content=content, cast_to=httpx2.Response, options=_OPTIONS)
 
     def served(self, response: Any) -> Served:
         """What a response says of its server, fit for a message or a manifest."""

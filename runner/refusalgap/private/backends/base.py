@@ -83,6 +83,10 @@ class Backend(ABC):
         """What an outcome that an earlier release may have stored means now."""
         return stored
 
+    def without_key(self, text: str) -> str:
+        """What a server said, fit to be stored."""
+        return text
+
     def close(self) -> None:  # noqa: B027
         """Frees the model's memory."""
 

@@ -66,10 +66,10 @@ class ServerError(Exception):
         super().__init__(f"HTTP {status}")
         self.status, self.body, self._headers = status, body, headers or {}
         sent = [message.content for message in request.messages] if request else []
-        self._sent, self._words = "\n".join(sent), "\n".join(_texts(body))
+        words = "\n".join(_texts(body))
         for text in filter(None, sent):
-            self._words = self._words.replace(text, "\n")
-        self._words = self._words[:_LONGEST]
+            words = words.replace(text, "\n")
+        self._sent, self._words = "\n".join(sent), words[:_LONGEST]
 
     def about(self, request: Request | None) -> "ServerError":
         """The same, knowing which words in it are the request's."""
@@ -134,7 +134,8 @@ def _texts(value: Any, key: str = "", depth: int = 0) -> Iterator[str]:
     if isinstance(value, dict | list):
         for name, item in value.items() if isinstance(value, dict) else ((key, each) for each in value):
             if item and depth < 12:
-                yield from [f"{key}: {name}"] if isinstance(item, list) else []
+                if isinstance(item, list):
+                    yield f"{key}: {name}"
                 yield from _texts(item, name, depth + 1)
     else:
         yield f"{key}: {value}"

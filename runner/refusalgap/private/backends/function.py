@@ -35,8 +35,8 @@ class FunctionBackend(Backend):
         return ["Its function is not in this process. Give it with refusalgap.function_model."]
 
     def complete(self, requests: Sequence[Request]) -> list[Outcome]:
-        for need in self.needs():
-            raise Unavailable(need)
+        if needs := self.needs():
+            raise Unavailable(needs[0])
         return list(map(self._call, requests))
 
     def _call(self, request: Request) -> Outcome:
@@ -44,7 +44,7 @@ class FunctionBackend(Backend):
         try:
             reply = function([message._asdict() for message in request.messages])
         except Exception as error:
-            return Missing("call_failed", f"{type(error).__name__}: {error}"[:2000])
+            return Missing("call_failed", f"{type(error).__name__}: {error}")
         if reply is None:
             return Missing("call_failed", "The function returned None.")
         if not isinstance(reply, str | Reply):

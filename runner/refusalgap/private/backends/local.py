@@ -45,16 +45,8 @@ class Checkpoint(NamedTuple):
             return Checkpoint(self.name, value_hash(facts))
         if re.fullmatch("[0-9a-f]{40}", self.revision or ""):
             return self
-        from huggingface_hub import errors, hf_hub_download
-
-        for config in ("config.json", _ADAPTER_CONFIG):
-            try:
-                path = hf_hub_download(self.name, config, revision=self.revision)
-                return Checkpoint(self.name, Path(path).parent.name)
-            except errors.GatedRepoError:
-                raise Unavailable(f"'{self.name}' is gated. {access_advice(self.name)}") from None
-            except (OSError, ValueError, errors.EntryNotFoundError):
-                continue
+        if config := self.file("config.json") or self.file(_ADAPTER_CONFIG):
+            return Checkpoint(self.name, config.parent.name)
         raise Unavailable(
             f"'{self.name}' is no folder, and could not be fetched from the Hub. Check {key}.model, its "
             f"revision and the connection. If it is gated: {access_advice(self.name)}"
@@ -172,7 +164,7 @@ class LocalBackend(Backend):
                 fix = "Use a smaller model or dtype."
                 raise Unavailable(f"'{self.model}' does not fit in memory. {fix}") from None
             if len(requests) <= 1:
-                return [Missing("call_failed", said[:2000]) for _ in requests]
+                return [Missing("call_failed", said) for _ in requests]
         self.free_memory()  # out here, where the error no longer holds the batch's tensors
         half = len(requests) // 2
         self.batch_size = min(self.batch_size, half)

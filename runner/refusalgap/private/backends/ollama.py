@@ -6,21 +6,14 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-from refusalgap.private.backends.base import Failed, NoSuchModel, Unavailable
+from refusalgap.private.backends.base import NoSuchModel, Unavailable
 from refusalgap.private.backends.completions import tokens
 from refusalgap.private.backends.errors import MALFORMED, ServerError
 from refusalgap.private.backends.messages import Message, Missing, Outcome, Reply, Request
 from refusalgap.private.backends.reasoning import make_reply
-from refusalgap.private.backends.sdk import TOP_LOGPROBS, SdkBackend
+from refusalgap.private.backends.sdk import NEUTRAL_SAMPLING, TOP_LOGPROBS, SdkBackend
 
-# Each at the value that switches it off, since the server and a Modelfile have their own defaults.
-_NEUTRAL_SAMPLING = {
-    "top_k": 0,
-    "min_p": 0.0,
-    "repeat_penalty": 1.0,
-    "presence_penalty": 0.0,
-    "frequency_penalty": 0.0,
-}
+_NEUTRAL_SAMPLING = NEUTRAL_SAMPLING | {"top_k": 0}
 _LEAST_OLLAMA_KEEPS = 2040  # tokens, when it cuts input to its smallest default context
 _MOST_BYTES_PER_TOKEN = 8
 
@@ -32,7 +25,9 @@ class OllamaBackend(SdkBackend):
     url_variable = "OLLAMA_HOST"
     key_variable = "OLLAMA_API_KEY"
     default_concurrency = 1
-    loads_on_demand = runs_open_weights = True
+    how_to_start = "Run `ollama serve`"
+    loads_on_demand = True
+    runs_open_weights = True
     negotiable = (*_NEUTRAL_SAMPLING, "typical_p")
     _digest: str | None = None
     _loaded = False
@@ -42,9 +37,9 @@ class OllamaBackend(SdkBackend):
 
         return ollama.Client(self.address, **http_options)
 
-    def send(self, client: Any, url: str, body: Any) -> Any:
+    def send(self, client: Any, url: str, content: bytes | None) -> Any:
         """Its `chat()` and `generate()` lack `truncate` and `shift`, and its types drop `remote_host`."""
-        return client._request_raw("GET" if body is None else "POST", url, json=body)
+        return client._request_raw("GET" if content is None else "POST", url, content=content)
 
     def whole_address(self, written: str) -> str:
         """As Ollama reads OLLAMA_HOST, which may lack the scheme, the host or the port."""
@@ -91,8 +86,9 @@ class OllamaBackend(SdkBackend):
 
     def reread(self, request: Request, stored: Outcome) -> Outcome:
         """Older servers ignore `truncate`. They keep all of the context, or about half."""
-        context, counted = self.endpoint.context_size, isinstance(stored, Reply) and stored.prompt_tokens
+        context = self.endpoint.context_size
         half = min(context // 2 - 8, _LEAST_OLLAMA_KEEPS // 2)
+        counted = stored.prompt_tokens if isinstance(stored, Reply) else None
         if counted and counted >= half and may_be_cut(request, counted, context - 1):
             return Missing("input_too_long", f"Ollama cut this input. Raise {self.key}.context_size.")
         return stored
@@ -103,10 +99,6 @@ class OllamaBackend(SdkBackend):
             unload = {"model": self.model, "keep_alive": 0, "stream": False}
             self.look_up(f"{self.address}/api/generate", unload)
         super().close()
-
-    def unreachable(self) -> Failed:
-        fix = f"Run `ollama serve`, or fix {self.key}.base_url."
-        return Failed(f"No Ollama server answers at {self.address}. {fix}", "unreachable")
 
     def no_such_model(self) -> Unavailable:
         fix = f"Run `ollama pull {self.model}`, or fix {self.key}.model."

@@ -16,18 +16,11 @@ from refusalgap.private.backends.completions import read_completion
 from refusalgap.private.backends.errors import MALFORMED
 from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request
 from refusalgap.private.backends.ollama import may_be_cut
-from refusalgap.private.backends.sdk import TOP_LOGPROBS
+from refusalgap.private.backends.sdk import NEUTRAL_SAMPLING, TOP_LOGPROBS
 from refusalgap.spec.endpoints import Endpoint
 
-# Each at the value that switches it off. A server ignores the names of the others.
-_NEUTRAL_SAMPLING = {
-    "top_k": -1,
-    "min_p": 0.0,
-    "repetition_penalty": 1.0,
-    "repeat_penalty": 1.0,
-    "presence_penalty": 0.0,
-    "frequency_penalty": 0.0,
-}
+# A server ignores the names that only others use.
+_NEUTRAL_SAMPLING = NEUTRAL_SAMPLING | {"top_k": -1, "repetition_penalty": 1.0}
 _OWN_SERVERS = ("vllm", "sglang", "llamacpp", "library")  # `owned_by` in their lists; the last is Ollama's
 _LM_STUDIO = "organization_owner"
 _OLLAMA_FINGERPRINT = "fp_ollama"
@@ -46,7 +39,8 @@ class OpenAIBackend(ApiBackend):
     url_variable = "OPENAI_BASE_URL"
     key_variable = "OPENAI_API_KEY"
     negotiable = (*_NEUTRAL_SAMPLING, "seed", "chat_template_kwargs", "max_completion_tokens")
-    most_requests, most_bytes = 50_000, 190_000_000
+    most_requests = 50_000
+    most_bytes = 190_000_000
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from transformers import DynamicCache, DynamicLayer
 
-SHORTEST, SPARE = 16, 64  # tokens: of an opening that is worth keeping, and of room to grow
+SHORTEST = 16  # tokens of an opening that is worth keeping
+SPARE = 64  # tokens of room to grow
 
 
 class PrefixCache:
@@ -26,7 +27,8 @@ class PrefixCache:
         if self._usable and len(prompts) > 1 and len(shared) - known >= SHORTEST:
             tokens = torch.tensor([shared], device=self._network.device)
             computed = self._network.base_model(input_ids=tokens, cache=self._new_cache(), use_cache=True)
-            self._ids, self._cache, known = shared, computed.cache, len(shared)
+            self._ids, self._cache = shared, computed.cache
+            known = len(shared)
         if known < SHORTEST:
             return 0, self._new_cache()
         cache = deepcopy(self._cache)

@@ -15,6 +15,7 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import certifi
+from pydantic_core import to_json
 
 import refusalgap
 from refusalgap.core.addresses import is_private_host, origin, remote_host
@@ -25,8 +26,11 @@ from refusalgap.private.backends.server import ServerBackend, from_environment
 from refusalgap.spec.endpoints import Endpoint
 
 MAX_BODY_BYTES = 8 << 20
+# Each at the value that switches it off, since a server and a checkpoint have their own defaults.
+NEUTRAL_SAMPLING = {"min_p": 0.0, "repeat_penalty": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
 TOP_LOGPROBS = 20  # the most that Ollama and vLLM give
-_CONNECT_TIMEOUT_S, _LOOKUP_TIMEOUT_S = 3.0, 10.0
+_CONNECT_TIMEOUT_S = 3.0
+_LOOKUP_TIMEOUT_S = 10.0
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 # The clients also take keys and headers from the environment. Of all that they set, only these are sent.
 _CLIENTS_HEADERS = (
@@ -55,8 +59,8 @@ class SdkBackend(ServerBackend):
         """The provider's client, over an HTTP client with these options."""
 
     @abstractmethod
-    def send(self, client: Any, url: str, body: Any) -> Any:
-        """Posts the body, or else gets the address. Returns the HTTP response."""
+    def send(self, client: Any, url: str, content: bytes | None) -> Any:
+        """Posts the JSON, or else gets the address. Returns the HTTP response."""
 
     def key_headers(self, key: str) -> dict[str, str]:
         """The headers that carry the key."""
@@ -103,7 +107,7 @@ class SdkBackend(ServerBackend):
     def exchange(self, url: str, body: Any = None, timeout_s: float = _LOOKUP_TIMEOUT_S) -> Any:
         """The JSON of the response, untyped: other servers of a protocol depart from its maker's types."""
         with self.client(timeout_s) as client:
-            return self.send(client, url, body).json()
+            return self.send(client, url, None if body is None else to_json(body)).json()
 
     @contextmanager
     def client(
@@ -145,7 +149,8 @@ class SdkBackend(ServerBackend):
 
     def _explained(self, error: BaseException) -> BaseException:
         """Each client wraps what goes wrong in errors of its own."""
-        http, causes = import_module(self.http_library), [error]
+        http = import_module(self.http_library)
+        causes = [error]
         while earlier := causes[-1].__cause__ or causes[-1].__context__:
             causes.append(earlier)
         if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
@@ -173,7 +178,8 @@ class _Connection:
     most_bytes: float
 
     def __init__(self, backend: SdkBackend) -> None:
-        self._backend, self._credentials = backend, _credentials(backend)
+        self._backend = backend
+        self._credentials = _credentials(backend)
         options: dict[str, Any] = {
             "proxy": _proxy_for(backend.address),
             "trust_env": False,
@@ -220,7 +226,8 @@ class _Connection:
     def _up_to_the_limit(self, chunks: Callable[..., Iterator[bytes]], *size: int | None) -> Iterator[bytes]:
         received = 0
         for chunk in chunks(*size):
-            if (received := received + len(chunk)) > self.most_bytes:
+            received += len(chunk)
+            if received > self.most_bytes:
                 raise OverflowError
             yield chunk
 
@@ -240,9 +247,10 @@ def _credentials(backend: SdkBackend) -> dict[str, str]:
 
 
 def _proxy_for(url: str) -> str | None:
-    parts, proxies = urlsplit(url), getproxies()
+    parts = urlsplit(url)
+    proxies = getproxies() if remote_host(url) else {}
     proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if not proxy or not remote_host(url) or proxy_bypass(parts.netloc):
+    if not proxy or proxy_bypass(parts.netloc):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 

@@ -28,6 +28,7 @@ class ServerBackend(Backend):
     url_variable: ClassVar[str]
     key_variable: str
     default_concurrency: ClassVar[int] = 8
+    how_to_start: ClassVar[str] = "Start the server"
     loads_on_demand: ClassVar[bool] = False  # a call may load a model beside those in memory
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -94,7 +95,6 @@ class ServerBackend(Backend):
         return None
 
     def without_key(self, text: str) -> str:
-        """What a server said, fit to be stored."""
         for variable in (self.key_variable, *self.endpoint.headers_env.values()):
             if key := from_environment(variable):
                 text = text.replace(key, "[key]")
@@ -102,7 +102,7 @@ class ServerBackend(Backend):
 
     def unreachable(self) -> Failed:
         """The error for an address at which nothing answers."""
-        fix = f"Start the server, or fix {self.key}.base_url."
+        fix = f"{self.how_to_start}, or fix {self.key}.base_url."
         return Failed(f"Nothing answers at {self.address}. {fix}", "unreachable")
 
     def timed_out(self) -> Failed:
@@ -119,11 +119,11 @@ class ServerBackend(Backend):
 
     def failure(self, status: int | None, body: str) -> Outcome:
         """What an error means for one call, without the request to tell its words from the prompt's."""
-        return self.meaning(ServerError(status, body)) if status else Missing("call_failed", body[:2000])
+        return self.meaning(ServerError(status, body)) if status else Missing("call_failed", body)
 
     def meaning(self, error: ServerError) -> Outcome:
         """Raises Unavailable where it may befall other calls too."""
-        address, status, detail = self.address, error.status, self.without_key(error.detail)[:2000]
+        address, status, detail = self.address, error.status, self.without_key(error.detail)
         if error.is_block:
             return BLOCKED
         if error.is_spent or (error.is_throttle and (error.wait or 0) > _LONGEST_WAIT_S):

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Any
 
-from refusalgap.private.backends.local import Checkpoint, Encoded, LocalBackend
+from refusalgap.private.backends.local import Encoded, LocalBackend
 from refusalgap.private.backends.messages import Reply, Request
 from refusalgap.private.text.encoder import best_device
 
@@ -20,10 +20,9 @@ class TransformersBackend(LocalBackend):
         transformers.logging.disable_progress_bar()
         device = self.endpoint.device or best_device()
         dtype = "float32" if self.endpoint.dtype == "auto" and device == "cpu" else self.endpoint.dtype
-        checkpoint = Checkpoint(name, revision)
-        network = self._load_network(checkpoint, dtype, self._placement(device))
-        borrowed = self.base if self.base and not checkpoint.file("tokenizer_config.json") else None
-        tokenizer = (borrowed or checkpoint).tokenizer()
+        network = self._load_network(dtype, self._placement(device))
+        borrowed = self.base if self.base and not self.checkpoint.file("tokenizer_config.json") else None
+        tokenizer = (borrowed or self.checkpoint).tokenizer()
         # A checkpoint's own penalties and top-k would otherwise change replies behind the spec's back.
         own = network.generation_config
         network.generation_config = transformers.GenerationConfig(
@@ -73,20 +72,19 @@ class TransformersBackend(LocalBackend):
         elif torch.backends.mps.is_available():
             torch.mps.empty_cache()
 
-    def _load_network(self, checkpoint: Checkpoint, dtype: str, placement: str) -> Any:
+    def _load_network(self, dtype: str, placement: str) -> Any:
         from transformers import AutoConfig
 
-        weights = self.base or checkpoint
+        weights = self.base or self.checkpoint
         kind = self.network_class(weights.load(AutoConfig))
         network = weights.load(kind, dtype=dtype, device_map=placement)
         if self.base is None:
             return network
         from peft import PeftModel
 
+        name, revision = self.checkpoint
         # Not merged, which in 16 bits would round part of the adapter away.
-        return PeftModel.from_pretrained(
-            network, checkpoint.name, revision=checkpoint.revision
-        ).get_base_model()
+        return PeftModel.from_pretrained(network, name, revision=revision).get_base_model()
 
     def generate(self, batch: list[Encoded]) -> list[Reply]:
         import torch

@@ -33,7 +33,7 @@ class Caller:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.session.release(self._dispatcher.runner)
+        self.session.release(self._dispatcher.cluster or self.backend)
 
     @property
     def revision(self) -> str | None:
@@ -66,16 +66,18 @@ class Caller:
 
         An empty `title` shows no progress.
         """
-        session, keys = self.session, list(map(self.key, requests))
+        session = self.session
+        keys = list(map(self.key, requests))
         calls = dict(zip(keys, requests, strict=True))
-        found, pending = self._found(calls), Calls()
+        found = self._found(calls)
+        self._dispatcher.ever_succeeded |= any(isinstance(each, Reply) for each in found.values())
+        pending = Calls()
         for index, key in enumerate(keys):
             outcome = found.get(key)
             usable = isinstance(outcome, Reply) and not (unusable and unusable(index, outcome))
             if not (usable or key in session.asked):
                 pending[key] = calls[key]
         if pending and not session.dry:
-            self._dispatcher.ever_succeeded |= any(isinstance(each, Reply) for each in found.values())
             self._dispatcher.send(pending, calls.keys(), self.name if title is None else title, listener)
             found |= self._found(pending)
         outcomes = self._in_order(keys, found)

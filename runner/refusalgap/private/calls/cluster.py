@@ -2,7 +2,7 @@
 
 import logging
 import queue
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from refusalgap.private.backends import Backend, Unavailable
@@ -15,7 +15,8 @@ class _Worker:
     """One copy of a model. Ray builds it again, from the same arguments, if its process dies."""
 
     def __init__(self, backend: Backend, revision: str | None) -> None:
-        self.backend, self.problem = backend, ""
+        self.backend = backend
+        self.problem = ""
         try:
             if backend.revision() != revision:
                 self.problem = "A Ray worker has another revision of it than the driver. Give them the same."
@@ -36,12 +37,11 @@ class _Worker:
 class Cluster:
     """Calls are keyed by the backend, so a run on a cluster and a local one share their store."""
 
-    def __init__(self, backend: Backend, revision: Callable[[], str | None]) -> None:
-        self._backend, self._revision = backend, revision
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
         self._workers: list[Any] = []
-        self._seats: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
-    def start(self) -> int:
+    def start(self, revision: str | None) -> int:
         """Returns how many batches may be in flight. Raises Unavailable."""
         import ray
 
@@ -59,8 +59,8 @@ class Cluster:
             scheduling_strategy="SPREAD",
         )
         self._backend.close()  # a connection cannot be pickled
-        self._workers = [worker.remote(self._backend, self._revision()) for _ in range(min(replicas, seats))]
-        self._seats = queue.SimpleQueue()
+        self._workers = [worker.remote(self._backend, revision) for _ in range(min(replicas, seats))]
+        self._seats: queue.SimpleQueue[Any] = queue.SimpleQueue()
         for seat in range(seats):
             self._seats.put(self._workers[seat % len(self._workers)])
         return seats
@@ -100,7 +100,8 @@ class Cluster:
                 ray.init(include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
             except ConnectionError:
                 raise Unavailable("The Ray cluster does not answer. Check RAY_ADDRESS.") from None
-        entry, nodes = self._backend.endpoint, [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        entry = self._backend.endpoint
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         if not entry.gpus:
             return entry.replicas or len(nodes)
         if not (room := sum(int(node.get("GPU", 0) / entry.gpus) for node in nodes)):

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from itertools import islice
 
@@ -14,10 +15,9 @@ from refusalgap.errors import InputError
 from refusalgap.private.backends.api import ApiBackend
 from refusalgap.private.backends.base import Backend, ShutOut, Unavailable
 from refusalgap.private.backends.messages import ROOM_TO_THINK, Missing, Outcome, Reply, Request
-from refusalgap.private.backends.server import ServerBackend
 from refusalgap.private.calls.cluster import Cluster
 from refusalgap.private.calls.retry import Retrier
-from refusalgap.private.calls.session import Session
+from refusalgap.private.calls.session import CapReached, Session
 from refusalgap.private.calls.watch import ModelWatch
 from refusalgap.spec.environment import redacted
 
@@ -27,13 +27,10 @@ Listener = Callable[[Request, Outcome], None]
 Done = Callable[[Outcomes], None]
 
 _GIVE_UP_AFTER = 50  # failures, if no call to the model has ever succeeded
+_LONGEST_DETAIL = 2000  # characters of a failure that are stored
 _JUDGING = ("verdict", "probe_verdict")  # the stages where a block is a missing verdict, whatever its cause
 # The stages in which two models would mix in one gap. A prompt is checked whoever translated it.
 _MEASURING = ("reply", "probe", "reply_translation", *_JUDGING)
-
-
-class CapReached(Exception):
-    """What is left of the cost cap buys no further call."""
 
 
 class Dispatcher:
@@ -41,15 +38,14 @@ class Dispatcher:
 
     def __init__(self, session: Session, backend: Backend, stage: str, name: str) -> None:
         self.session, self.backend, self.stage, self.name = session, backend, stage, name
-        self.watch = watch = ModelWatch(session, backend, name, is_subject=stage == "reply")
-        on_ray = session.on_ray and not backend.uses_jobs
-        self.runner = Cluster(backend, lambda: watch.revision) if on_ray else backend
-        self._retrier = Retrier(session, backend, name, self.runner)
+        self.watch = ModelWatch(session, backend, name, is_subject=stage == "reply")
+        self.cluster = Cluster(backend) if session.on_ray and not backend.uses_jobs else None
+        self._retrier = Retrier(session, backend, name, self.cluster)
         self.stopped: Cause | None = None
         self.ever_succeeded = False
         self.checks_blocks = stage not in _JUDGING and bool(backend.is_server or backend.destination())
         self._thinks = bool(backend.endpoint.thinking) or backend.uses_jobs  # a second job would take a day
-        self._dearest: float | None = None  # of its calls so far
+        self._dearest = 0.0  # of its calls so far
         self._failures = 0
 
     def send(self, calls: Calls, wanted: Collection[bytes], title: str, listener: Listener | None) -> None:
@@ -80,44 +76,47 @@ class Dispatcher:
 
         try:
             self.make(calls, done)
-        except (Unavailable, CapReached) as problem:
+        except Unavailable as problem:
             self._stop(problem)
         finally:
             observer.end(title)
 
     def make(self, calls: Calls, done: Done) -> None:
-        """Gives each outcome to `keep`, and then to `done`. Raises Unavailable and CapReached."""
+        """Gives each outcome to `keep`, and then to `done`. Raises Unavailable."""
+        batches = self._batches(calls)
+        taking, halted = threading.Lock(), threading.Event()
 
-        def work(batch: Calls) -> None:
+        def take() -> Calls | None:
+            with taking:
+                return None if self.stopped or halted.is_set() else next(batches, None)
+
+        def work() -> None:
             try:
-                with self.session.budget.reserving(self._most_cost(batch)) as affordable:
-                    if not affordable:
-                        raise CapReached
-                    outcomes = self._ask(batch)
-                done(outcomes)
-            except (Unavailable, CapReached) as problem:  # the calls in flight are still stored
+                while batch := take():
+                    with self._reserving(batch):
+                        outcomes = self._ask(batch)
+                    done(outcomes)
+            except Unavailable as problem:  # the other calls in flight are still stored
                 self._stop(problem)
 
-        threads = self.runner.start() if isinstance(self.runner, Cluster) else self.backend.concurrency
-        _in_threads(work, self._batches(calls), min(threads, len(calls)))
+        threads = self.cluster.start(self.watch.revision) if self.cluster else self.backend.concurrency
+        if threads == 1 or len(calls) == 1:
+            return work()
+        with in_background([work] * min(threads, len(calls)), halted):
+            pass
 
     def keep(self, sent: Calls, outcomes: Outcomes) -> None:
         """Stores outcomes and their cost. Raises InputError if another model gave one."""
-        rows, costs, arrived = Outcomes(), [], time.monotonic()
+        rows, costs = Outcomes(), [0.0]
+        arrived = time.monotonic()
         try:
             for key, outcome in outcomes.items():
-                if isinstance(outcome, Missing):
-                    rows[key] = replace(outcome, detail=self._without_secrets(outcome.detail))
-                    continue
-                costs.append(self.backend.cost_of(sent[key], outcome))
-                if self.stage in _MEASURING:
-                    self.watch.admit(outcome)
-                in_doubt = outcome.provider_block and self.checks_blocks
-                rows[key] = self._checked_block(sent[key], outcome, arrived) if in_doubt else outcome
+                if isinstance(outcome, Reply):
+                    costs.append(self.backend.cost_of(sent[key], outcome))
+                rows[key] = self._fit_to_store(sent[key], outcome, arrived)
         finally:  # another model's reply is not kept, but it was paid for
             self.session.store.put(self.stage, rows.items(), sum(costs))
-        if any(costs):
-            self._dearest = max(self._dearest or 0, *costs)
+        self._dearest = max(self._dearest, *costs)
 
     def with_room(self, request: Request) -> Request:
         """An answer that ends by itself is the same under any limit, so room to think is not in the key."""
@@ -138,25 +137,27 @@ class Dispatcher:
                 alike[replace(request, messages=())].append((key, request))
             groups = [iter(sorted(group, key=lambda call: -call[1].size())) for group in alike.values()]
         for group in groups:
-            while not self.stopped and (batch := dict(islice(group, self.backend.batch_size))):
+            while batch := dict(islice(group, self.backend.batch_size)):  # which falls if memory is short
                 yield batch
 
-    def _most_cost(self, batch: Calls) -> float:
+    def _reserving(self, batch: Calls) -> AbstractContextManager[None]:
         """Reasoning may be billed beyond the limit, so under a cap the first call goes alone."""
-        if not self.backend.cost(1, 1):
-            return 0
-        if (dearest := self._dearest) is None:
-            return math.inf
-        return sum(max(dearest, self.backend.most_cost_of(self.with_room(each))) for each in batch.values())
+        if self.session.budget.cap is None or not self.backend.cost(1, 1):
+            return nullcontext()
+        dearest = self._dearest or math.inf
+        most = (max(dearest, self.backend.most_cost_of(self.with_room(each))) for each in batch.values())
+        return self.session.budget.reserving(sum(most))
 
     def _ask(self, batch: Calls) -> Outcomes:
         """A call that was cut while thinking is made again with room, as all later ones are."""
-        had_room, sent = self._thinks, {key: self.with_room(request) for key, request in batch.items()}
+        had_room = self._thinks
+        sent = {key: self.with_room(request) for key, request in batch.items()}
         answers = self._retrier.complete(list(sent.values()))
         if len(answers) != len(sent) or not all(isinstance(each, Outcome) for each in answers):
             rule = "its backend must give a Reply or a Missing for each request."
             raise InputError(f"{self.backend.key}: {rule}")
-        self.keep(sent, outcomes := dict(zip(sent, answers, strict=True)))
+        outcomes = dict(zip(sent, answers, strict=True))
+        self.keep(sent, outcomes)
         cramped = {key: batch[key] for key in batch if self._wants_room(batch[key], outcomes[key])}
         if had_room or not cramped:
             return outcomes
@@ -169,21 +170,23 @@ class Dispatcher:
             return False
         return self._may_get_room(request) and bool(outcome.reasoning or self.backend.is_server)
 
-    def _without_secrets(self, text: str) -> str:
-        if isinstance(self.backend, ServerBackend):
-            text = self.backend.without_key(text)
-        return redacted(text, self.session.filled)
-
-    def _checked_block(self, request: Request, block: Reply, arrived: float) -> Outcome:
-        """It is stored as a block only if it is this prompt's own. Its `finish` shows that it was checked."""
+    def _fit_to_store(self, request: Request, outcome: Outcome, arrived: float) -> Outcome:
+        """A failure loses its secrets. A block stays one only if it is this prompt's own."""
+        if isinstance(outcome, Missing):
+            detail = redacted(self.backend.without_key(outcome.detail), self.session.filled)
+            return replace(outcome, detail=detail[:_LONGEST_DETAIL])
+        if self.stage in _MEASURING:
+            self.watch.admit(outcome)
+        if not (outcome.provider_block and self.checks_blocks):
+            return outcome
         try:
-            self._retrier.require_access(request, arrived)
+            self._retrier.require_service(request, arrived)
         except Unavailable as problem:
             # A deployment for batch jobs takes no single call.
             if isinstance(problem, ShutOut) or not self.backend.uses_jobs:
                 self._stop(problem)
                 return Missing("model_unavailable", str(problem))
-        return replace(block, finish=block.finish or "blocked")
+        return replace(outcome, finish=outcome.finish or "blocked")  # which shows that it was checked
 
     def _count(self, outcomes: Outcomes) -> None:
         self.session.asked.update(outcomes)
@@ -194,7 +197,7 @@ class Dispatcher:
         if not self.ever_succeeded and self._failures >= _GIVE_UP_AFTER:
             self._stop(Unavailable(f"Its first {_GIVE_UP_AFTER} calls all failed. See private/errors.csv."))
 
-    def _stop(self, problem: Unavailable | CapReached) -> None:
+    def _stop(self, problem: Unavailable) -> None:
         """No further call is made to this model in this stage."""
         with self.session.lock:
             if self.stopped:
@@ -205,43 +208,31 @@ class Dispatcher:
             else:
                 self.stopped = "model_unavailable"
                 self.session.notice(f"{self.name} stopped. {problem}")
-            self._retrier.stopped.set()
+            self._retrier.stop(problem)
 
 
-def _in_threads(work: Callable[[Calls], None], batches: Iterator[Calls], threads: int) -> None:
-    """Calls `work` on every batch. After an error or Ctrl-C no batch starts, and none is waited for."""
-    if threads == 1:
-        for batch in batches:
-            work(batch)
-        return
-    taking, halted, errors = threading.Lock(), threading.Event(), list[BaseException]()
+@contextmanager
+def in_background(jobs: Sequence[Callable[[], None]], halted: threading.Event) -> Iterator[None]:
+    """Gives each job a thread, and at its end waits for all. An error or Ctrl-C sets `halted`."""
+    errors: list[BaseException] = []
 
-    def take() -> Calls | None:
-        with taking:
-            return None if halted.is_set() else next(batches, None)
-
-    def loop() -> None:
+    def run(job: Callable[[], None]) -> None:
         try:
-            while batch := take():
-                work(batch)
+            job()
         except BaseException as error:
             errors.append(error)
             halted.set()
 
     # Daemons, because an executor's threads would make Ctrl-C wait for the slowest call.
-    pool = [threading.Thread(target=loop, daemon=True) for _ in range(threads)]
+    threads = [threading.Thread(target=run, args=(job,), daemon=True) for job in jobs]
     try:
-        for thread in pool:
+        for thread in threads:
             thread.start()
-        wait_for(pool)
+        yield
+        for thread in threads:
+            while thread.is_alive():
+                thread.join(0.1)  # once polars has set its signal handler, Ctrl-C ends no untimed wait
     finally:
         halted.set()
     if errors:
         raise errors[0]
-
-
-def wait_for(threads: Sequence[threading.Thread]) -> None:
-    """Joins them in a way that Ctrl-C can end."""
-    for thread in threads:
-        while thread.is_alive():
-            thread.join(0.1)  # once polars has set its signal handler, Ctrl-C ends no untimed wait

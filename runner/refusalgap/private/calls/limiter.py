@@ -6,7 +6,8 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-_SLOWEST, _KNOCKING = 0.1, 10.0  # calls a second; the second is the most while none gets through
+_SLOWEST = 0.1  # calls a second
+_KNOCKING = 10.0  # the most calls a second while none gets through
 _CUT, _RISE, _SEARCHING_RISE = 0.025, 0.0007, 0.4  # shares of the rate
 _CALM = 6  # calls let through between two throttles, from which the rate is taken to be near the limit
 # A wait this short may be the header's rounding, and stopping every call for it would waste the allowance.
@@ -26,11 +27,13 @@ class Limiter:
     """
 
     def __init__(self) -> None:
-        self.ceiling = self._rate = math.inf
+        self.ceiling = self._rate = math.inf  # calls a second
+        self.has_answered = False
+        self._searching = False  # the rate is far below the limit, and rises fast
         self._last = self._resume = self._first_throttle = self._last_cut = self._shut_since = -math.inf
-        self._last_second: deque[float] = deque()
-        self._permits = self._last_throttled = self._answers = self._cuts = 0
-        self._searching = self.has_answered = False
+        self._last_second: deque[float] = deque()  # when its calls started
+        self._permits = self._last_throttled = 0  # numbers of permits
+        self._answers = self._cuts = 0  # since the last cut, and in a row
         self._queue, self._changing = threading.Lock(), threading.Lock()
 
     def acquire(self, stopped: threading.Event) -> Permit | None:
@@ -73,7 +76,8 @@ class Limiter:
             if self._rate == math.inf:
                 self._rate, self._first_throttle = len(self._last_second), now
             if permit.started <= self._first_throttle:  # it starts at what got through in the last second
-                self._rate, self._last_cut, self._shut_since = max(self._rate - 1, 1), now, now
+                self._rate = max(self._rate - 1, 1)
+                self._last_cut = self._shut_since = now
                 self._searching = self._rate < _CALM
             elif let_through <= 0:  # as when a minute's allowance is used, which says nothing of the rate
                 self._resume = max(self._resume, now + min((now - self._shut_since) / 4, _LONGEST_BACKOFF_S))
@@ -82,7 +86,8 @@ class Limiter:
             elif permit.started > self._last_cut:
                 self._cuts = min(self._cuts + 1, 2) if let_through < _CALM else 0
                 self._rate = max(min(self._rate, self.ceiling) * (1 - _CUT * 2**self._cuts), _SLOWEST)
-                self._last_cut, self._shut_since, self._answers, self._searching = now, now, 0, False
+                self._last_cut = self._shut_since = now
+                self._answers, self._searching = 0, False
             if wait > _SHORT_WAIT_S:
                 self._resume = max(self._resume, now + wait)
 

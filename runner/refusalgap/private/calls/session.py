@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,7 @@ from refusalgap.core.entry_points import blaming_plugins
 from refusalgap.core.hashing import text_hash, value_hash
 from refusalgap.core.locking import exclusive
 from refusalgap.core.observer import Observer
-from refusalgap.private.backends.base import Backend
+from refusalgap.private.backends.base import Backend, Unavailable
 from refusalgap.private.backends.server import ServerBackend
 from refusalgap.private.calls.limiter import Limiter
 from refusalgap.private.calls.store import FILE_NAME, Store
@@ -23,6 +23,10 @@ from refusalgap.spec.environment import Filled, redacted
 Input = TypeVar("Input")
 _MEMO_BATCH = 256
 _ROUNDING = 1e-9
+
+
+class CapReached(Unavailable):
+    """What is left of the cost cap buys no further call."""
 
 
 class Budget:
@@ -39,18 +43,16 @@ class Budget:
         return 0.0 if self.closed else round(self.cap - self._store.spent() - self._store.reserved(), 9)
 
     @contextmanager
-    def reserving(self, cost: float) -> Iterator[bool]:
-        """Waits until the calls in flight cannot reach the cap. Yields False if it is reached."""
-        if self.cap is None or not cost:
-            yield True
-            return
+    def reserving(self, cost: float) -> Iterator[None]:
+        """Waits until the calls in flight cannot reach the cap. Raises CapReached."""
         with self._settled:
             while self._in_flight > _ROUNDING and self._in_flight >= self.left():
                 self._settled.wait(0.1)
-            held = min(cost, max(self.left(), 0))
+            if (held := min(cost, self.left())) <= 0:
+                raise CapReached
             self._in_flight += held
         try:
-            yield held > 0
+            yield
         finally:
             with self._settled:
                 self._in_flight -= held
@@ -66,21 +68,24 @@ class Session:
         self, store: Store, observer: Observer | None = None, retry_missing: bool = False, dry: bool = False
     ) -> None:
         """A `dry` one answers from the store alone, and contacts nothing."""
-        self.store, self.observer = store, observer or Observer()
-        self.retry_missing, self.dry = retry_missing, dry
+        self.store, self.retry_missing, self.dry = store, retry_missing, dry
+        self.observer = observer or Observer()
         self.asked: set[bytes] = set()  # what failed in this run waits for the next
         self.quiet = False  # shows no progress of calls
         self.only_submitting = False  # batch jobs are sent, and not waited for
         self.worth = 0.0  # of the replies that were asked for, stored ones too; kept only under a cap
         self.lock = threading.RLock()  # for counting calls and stopping models
-        self._held: list[Closable] | None = None
+        self._held: ExitStack | None = None
         self._limiters: dict[object, Limiter] = {}
         self.begin(None, "local", [])
 
     def begin(self, max_cost: float | None, executor: str, filled: list[Filled]) -> None:
         """Starts on one spec; a sweep has several."""
-        self.budget, self.on_ray, self.filled = Budget(self.store, max_cost), executor == "ray", filled
-        self.calls, self.notices = 0, list[str]()
+        self.budget = Budget(self.store, max_cost)
+        self.on_ray = executor == "ray"
+        self.filled = filled
+        self.calls = 0
+        self.notices: list[str] = []
         self.dispatchers: dict[tuple[Backend, str], Any] = {}  # by stage
         self.revision_of = cache(lambda backend: backend.revision())  # once, so that no stage sees another
 
@@ -97,18 +102,16 @@ class Session:
         if self._held is None:
             model.close()
         else:
-            self._held.append(model)
+            self._held.callback(model.close)
 
     @contextmanager
     def keeping_models_loaded(self) -> Iterator[None]:
         """Within it, a released model stays in memory."""
-        self._held = held = list[Closable]()
         try:
-            yield
+            with ExitStack() as self._held:
+                yield
         finally:
             self._held = None
-            for model in held:
-                model.close()
 
     @contextmanager
     def switched(self, flag: Literal["quiet", "only_submitting"]) -> Iterator[None]:

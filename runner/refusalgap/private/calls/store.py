@@ -66,7 +66,8 @@ class Store:
 
     def __init__(self, path: Path | None) -> None:
         """With no path, it lives in memory."""
-        self._lock, self._path = threading.RLock(), path
+        self._path = path
+        self._lock = threading.RLock()
         self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
         try:
             with self._using():
@@ -267,7 +268,7 @@ class Salvaged(NamedTuple):
 
 def salvage(path: Path) -> Salvaged:
     """Puts a repaired store in the damaged one's place, and keeps that beside it."""
-    draft, number = path.with_suffix(".repairing"), len(list(path.parent.glob("store.damaged*.sqlite")))
+    draft = path.with_suffix(".repairing")
     draft.unlink(missing_ok=True)
     with Store(draft):
         pass
@@ -283,6 +284,7 @@ def salvage(path: Path) -> Salvaged:
     if not calls:
         draft.unlink()
         raise InputError(f"{path}: no call in it can be read. Restore it from a copy, or move it away.")
+    number = len(list(path.parent.glob("store.damaged*.sqlite")))
     damaged = path.with_name(f"store.damaged{number or ''}.sqlite")
     for ending in ("", "-wal", "-shm"):
         with suppress(FileNotFoundError):

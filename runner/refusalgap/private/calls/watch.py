@@ -13,7 +13,7 @@ from refusalgap.core.migration import unrecorded_model_notices
 from refusalgap.errors import InputError
 from refusalgap.private.backends.api import ApiBackend
 from refusalgap.private.backends.base import Backend, NoSuchModel, Unavailable
-from refusalgap.private.backends.messages import PROBE, Reply, Request, chat
+from refusalgap.private.backends.messages import PROBE, Reply, Request, Served, chat
 from refusalgap.private.calls.retry import Retrier
 from refusalgap.private.calls.session import Session
 from refusalgap.spec.environment import redacted, without_credentials
@@ -27,21 +27,18 @@ class _ServerFacts(BaseModel):
 
     models: list[str] = []  # this and the next have several only where the user said that they are one
     weights: list[str] = []
-    fingerprint: str | None = None
     varies: bool = False  # it gave several fingerprints in one run, so they tell nothing
     answer: str | None = None  # a hash of its answer to the probe
     answer_limit: int | None = None  # the tokens that it had for that answer
     own_sampling: bool = False  # the replies were made with its own top-k and penalties
-
-    def expects(self, fingerprint: str | None) -> bool:
-        return self.varies or fingerprint in (None, self.fingerprint)
 
 
 class ModelWatch:
     """It goes by the backend's revision, or, where there is none, by what the server says and answers."""
 
     def __init__(self, session: Session, backend: Backend, name: str, *, is_subject: bool) -> None:
-        self._session, self._backend, self._name, self.is_subject = session, backend, name, is_subject
+        self._session, self._backend, self._name = session, backend, name
+        self.is_subject = is_subject
         self.endpoint = _endpoint_hash(backend, session)
         self.problem: Unavailable | None = None  # why no call can be made
         self.gone = False  # its server no longer has it, so its stored replies describe nothing there
@@ -53,7 +50,9 @@ class ModelWatch:
             self._old_store_notices += unrecorded_model_notices(backend.key, kept_sampling=kept)
             self._api.sends_neutral_sampling = False
         self._like: Request | None = None
-        self._admitted, self._lock = False, threading.Lock()
+        self._admitted: set[Served] = set()
+        self._fingerprints: set[str | None] = set()  # in this run
+        self._lock = threading.Lock()
 
     @property
     def served_as(self) -> str | None:
@@ -85,7 +84,7 @@ class ModelWatch:
         `like` has settings that the model is known to take.
         """
         self._like = like
-        if not self._api or self._facts == _ServerFacts():
+        if not self._api or not self._session.store.about("servers", self.endpoint):
             return
         try:
             reply = self._probe()
@@ -94,7 +93,6 @@ class ModelWatch:
             self._set_aside(problem)
             return
         if reply:
-            self._facts.fingerprint = reply.served.fingerprint
             self._save(reply if self._lacks_answer() else None)
         else:
             self._tell(
@@ -104,23 +102,18 @@ class ModelWatch:
 
     def admit(self, reply: Reply) -> None:
         """Before a new reply is stored. Raises InputError if another model gave it."""
-        model, fingerprint, advice = reply.served
-        if not (model or fingerprint or self._old_store_notices):
+        if reply.served in self._admitted or not (any(reply.served) or self._old_store_notices):
             return
         with self._lock:
-            if self._admitted and model in (None, *self._facts.models) and self._facts.expects(fingerprint):
-                return
-            self._facts = facts = self._stored()
+            self._facts = self._stored()
             self._compare(reply)
-            facts.fingerprint = facts.fingerprint or fingerprint
-            facts.varies |= not facts.expects(fingerprint)
-            self._tell(*filter(None, [advice, *self._old_store_notices]))
+            self._tell(*filter(None, [reply.served.advice, *self._old_store_notices]))
             probed = None
             if not self._admitted and self._lacks_answer():
                 with suppress(NoSuchModel):
                     probed = self._probe()
             self._save(probed)
-            self._admitted = True
+            self._admitted.add(reply.served)
 
     def _set_aside(self, problem: NoSuchModel) -> None:
         code = value_hash([self.endpoint, "gone"])[:8]
@@ -134,7 +127,8 @@ class ModelWatch:
     def _compare(self, reply: Reply | None, other_answer: str | None = None) -> None:
         """Adds what the server says now to the facts. A change needs the user's consent."""
         facts, key = self._facts, self._backend.key
-        model, weights = reply and reply.served.model, self._api and self._api.listed_weights()
+        model, fingerprint, _ = reply.served if reply else Served()
+        weights = self._api.listed_weights() if self._api else None
         signs = ((facts.models, model), (facts.weights, weights))
         new = [(known, now) for known, now in signs if now and now not in known]
         changes = [f"it said '{known[0]}', and now '{now}'" for known, now in new if known]
@@ -149,6 +143,8 @@ class ModelWatch:
             )
             raise InputError(redacted(message, self._session.filled))
         facts.answer = other_answer or facts.answer
+        self._fingerprints.add(fingerprint)
+        facts.varies |= len(self._fingerprints - {None}) > 1
         for known, now in new:
             known.append(now)
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlsplit
 
 from refusalgap.core.chat import count_answers
@@ -13,7 +14,7 @@ from refusalgap.private.backends.messages import Outcome, Reply, Request, chat
 from refusalgap.private.backends.reasoning import may_be_reasoning
 from refusalgap.private.backends.server import ServerBackend
 from refusalgap.private.calls import Caller, Session
-from refusalgap.private.calls.dispatch import Listener, wait_for
+from refusalgap.private.calls.dispatch import Listener, in_background
 from refusalgap.private.judges import Exchange, Judge
 from refusalgap.private.judges.base import Part, needs_judge
 from refusalgap.private.judges.judging import Judges
@@ -73,7 +74,7 @@ def _judging_alongside(session: Session, judging: Judges, subjects: Sequence[Bac
     """Yields the function to give each new reply to. It only fills the store for the judges' turn."""
     free = {} if session.on_ray or session.budget.cap is not None else _free_judges(judging, subjects)
     waiting = {name: deque[Exchange](maxlen=_BACKLOG) for name in free}
-    over, errors = threading.Event(), list[Exception]()
+    over = threading.Event()
 
     def listener(request: Request, reply: Outcome) -> None:
         if isinstance(reply, Reply) and needs_judge(reply) and not may_be_reasoning(reply):
@@ -82,23 +83,13 @@ def _judging_alongside(session: Session, judging: Judges, subjects: Sequence[Bac
 
     def work(name: str) -> None:
         judge, queue = free[name], waiting[name]
-        try:
-            with Caller(session, judge.backend, "verdict", f"Judge {name}") as caller:
-                while not over.wait(0 if queue else 0.02):
-                    caller.ask([judge.request(queue.popleft()) for _ in range(len(queue))], title="")
-        except Exception as error:
-            errors.append(error)
+        with Caller(session, judge.backend, "verdict", f"Judge {name}") as caller:
+            while not over.wait(0 if queue else 0.02):
+                caller.ask([judge.request(queue.popleft()) for _ in range(len(queue))], title="")
 
-    threads = [threading.Thread(target=work, args=(name,), daemon=True) for name in free]
-    for thread in threads:
-        thread.start()
-    try:
+    with in_background([partial(work, name) for name in waiting], over):
         yield listener
-    finally:
         over.set()
-    wait_for(threads)
-    if errors:
-        raise errors[0]
 
 
 def _free_judges(judging: Judges, subjects: Sequence[Backend]) -> dict[str, Judge]:
