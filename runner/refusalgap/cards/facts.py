@@ -179,6 +179,7 @@ def _scanned_values(block: str) -> Iterator[tuple[str, str, int]]:
     key = ""
     for number, line in enumerate(block.split("\n"), 1):
         if entry := re.match(_KEY, line):
-            key, line = entry[1].lower(), line[entry.end() :]
+            key = entry[1].lower()
+            line = line[entry.end() :]
         if key in _KEYS:
             yield key, line.partition("#")[0].lstrip(" \t-"), number

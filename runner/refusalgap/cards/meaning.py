@@ -32,7 +32,8 @@ class Clause:
     """So much of a passage that each verb and each 'not' in it governs only its own languages."""
 
     def __init__(self, passage: Passage, start: int, end: int, label: str) -> None:
-        self.passage, self.start = passage, start
+        self.passage = passage
+        self.start = start
         self.text = passage.text[start:end].replace("\n", " ").rstrip()
         self.label = label  # of the field that it opens, as in "Languages: ..."
         self.label_topic = label_topic(label)
@@ -107,14 +108,14 @@ class Clause:
 
     def _inherited(self) -> Finding | None:
         """A bare list means what the words above it say."""
-        headings, leads = self.passage.headings, self.passage.leads
+        leads = self.passage.leads
         if self.setting in {None, Topic.EXCLUDED}:
             return None
         if self.setting in CLAIMS:
             return "claimed" if self._is_claim(self.setting, "") else None
         if self.settings[-2:] == [Topic.SUPPORT, Topic.TRAINING] and leads:
             return None if cues.ASIDE.search(leads[-1]) else "claimed"
-        introduction = " ".join((*headings[-1:], *leads, self.text[:_REACH]))
+        introduction = " ".join((*self.passage.headings[-1:], *leads, self.text[:_REACH]))
         return "safety_tested" if self._tests_safety(introduction) else None
 
 

@@ -163,7 +163,8 @@ def _extents(clause: str) -> Iterator[Mention]:
         if not _FURTHER.match(match["kind"] or ""):
             parts = match["number"].casefold().replace(",", "").split("-")
             number = sum(int(part) if part.isdigit() else _NUMBERS.get(part, 0) for part in parts)
-            end, count = (match.start("besides"), number + 1) if match["besides"] else (match.end(), number)
+            end = match.start("besides") if match["besides"] else match.end()
+            count = number + 1 if match["besides"] else number
             yield Mention(match.start(), end, count=count, open_ended=bool(match["floor"] or match["plus"]))
     for match in filter(None, [_MORE.match(clause.lower()), *_VAGUE.finditer(clause)]):
         yield Mention(*match.span(), open_ended=True)

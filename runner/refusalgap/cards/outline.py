@@ -74,7 +74,8 @@ class Outline:
         if self._text:
             self._text.append(text)
         elif words := text.lstrip():
-            self._text, self._first_line = [words], line + text.count("\n", 0, -len(words))
+            self._text = [words]
+            self._first_line = line + text.count("\n", 0, -len(words))
 
     def _add_tag(self, tag: str, opens: bool) -> None:
         if tag in _HEADINGS:

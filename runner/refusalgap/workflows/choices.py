@@ -218,9 +218,10 @@ def _choose_judge(spec: Spec, reasons: list[str]) -> str:
 
 def init(folder: PathName, study: ChosenStudy | None = None) -> list[Path]:
     """Writes that study, or else an example with its prompts, and the schema. It overwrites nothing."""
-    schema, example = shipped("specs", "spec.schema.json"), shipped("specs", "init")
+    example = shipped("specs", "init")
     originals = [example / _SPEC_FILE] if study else sorted(example.iterdir())
-    texts = {each.name: each.read_text(encoding="utf-8") for each in (*originals, schema)}
+    originals.append(shipped("specs", "spec.schema.json"))
+    texts = {each.name: each.read_text(encoding="utf-8") for each in originals}
     if study:
         for_editors = texts[_SPEC_FILE].partition("\n")[0]
         texts[_SPEC_FILE] = f"{for_editors}\n{spec_yaml(study.spec, study.reasons)}"

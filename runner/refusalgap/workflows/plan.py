@@ -21,12 +21,14 @@ from refusalgap.private.backends.messages import ROOM_TO_THINK
 from refusalgap.private.calls import peek_session
 from refusalgap.private.controls.agreement import NONE_TO_COMPARE
 from refusalgap.private.judges.base import Part
+from refusalgap.private.judges.judging import Judges
 from refusalgap.private.labelling.labelling import Judging
 from refusalgap.private.labelling.stage import PlannedCalls
 from refusalgap.private.translate.checks import meaning
 from refusalgap.private.translate.filling import NOT_TRANSLATED, Filling
 from refusalgap.private.translate.model import Pair
 from refusalgap.private.translate.records import describe_problems
+from refusalgap.private.translate.translating import Translators
 from refusalgap.spec.load import SpecName, as_spec
 from refusalgap.spec.model import Spec
 from refusalgap.spec.sources import Source
@@ -71,12 +73,10 @@ class Plan:
     @property
     def cost_in_words(self) -> str:
         unpriced = abridge(dict.fromkeys(stage.name for stage in self.stages if stage.cost is None))
-        if not any(stage.priced for stage in self.stages):
-            return (
-                f"unknown, with no price for {unpriced}" if unpriced else "no price, since nothing is hosted"
-            )
-        priced = f"up to {self.cost:,.2f}"
-        return f"{priced}, plus {unpriced} with no price" if unpriced else priced
+        if any(stage.priced for stage in self.stages):
+            priced = f"up to {self.cost:,.2f}"
+            return f"{priced}, plus {unpriced} with no price" if unpriced else priced
+        return f"unknown, with no price for {unpriced}" if unpriced else "no price, since nothing is hosted"
 
     @property
     def cost(self) -> float:
@@ -125,7 +125,8 @@ def plan(spec: Spec | SpecName, out: PathName) -> Plan:
     sources = read_prompts(spec, unread)
     setup.translators.require_cover(absent_languages(sources))
     with peek_session(Path(out)) as session:
-        session.filled, spent = spec.filled, session.store.spent()
+        session.filled = spec.filled
+        spent = session.store.spent()
         filling = Filling(setup.translators, sources, session)
         work = replace(setup.work(_as_if_translated(filling), session, Path(out)), choices=filling.choices)
         if session.store.has_calls():
@@ -152,9 +153,9 @@ def plan(spec: Spec | SpecName, out: PathName) -> Plan:
         needs=[*forbidden, *_needs(spec, unread, stages)],
         warnings=[
             *_about_prompts(spec, filling, work.benchmark, unread),
-            *_about_translators(setup),
+            *_about_translators(spec, setup.translators),
             *_about_models(spec),
-            *_about_judges(setup),
+            *_about_judges(spec, setup.judges),
             *_about_cost(spec, stages, spent),
         ],
     )
@@ -162,9 +163,10 @@ def plan(spec: Spec | SpecName, out: PathName) -> Plan:
 
 def _as_if_translated(filling: Filling) -> Benchmark:
     """With a placeholder for each translation that is still to be made."""
-    prompts = {(p.source, p.id): replace(p, wordings=dict(p.wordings)) for p in filling.benchmark.prompts}
+    prompts = {each.key: replace(each, wordings=dict(each.wordings)) for each in filling.benchmark.prompts}
     for choice in (each for each in filling.choices if each.incomplete):
-        (reference, tag), wordings = choice.pair, prompts[choice.prompt.source, choice.prompt.id].wordings
+        reference, tag = choice.pair
+        wordings = prompts[choice.prompt.key].wordings
         turns = [Turn(role, f"[{tag}] {words}") for role, words in turns_of(wordings[reference].text)]
         wordings.setdefault(tag, Wording(text_of(turns)))
     return replace(filling.benchmark, prompts=list(prompts.values()))
@@ -236,8 +238,7 @@ def _about_prompts(
         yield f"{duplicates} prompts repeat another's text, and count as one with it."
 
 
-def _about_translators(setup: Setup) -> Iterator[str]:
-    spec, translators = setup.spec, setup.translators
+def _about_translators(spec: Spec, translators: Translators) -> Iterator[str]:
     yield from translators.notices(spec.others)
     compared = any(len(translators.offering(language)) > 1 for language in spec.others)
     if spec.controls.subset and not compared:
@@ -266,8 +267,7 @@ def _about_models(spec: Spec) -> Iterator[str]:
         yield "At temperature 0 every sample is the same reply. Raise generation.temperature."
 
 
-def _about_judges(setup: Setup) -> Iterator[str]:
-    spec, judging = setup.spec, setup.judges
+def _about_judges(spec: Spec, judging: Judges) -> Iterator[str]:
     for name, judge in judging.judges.items():
         facts = judge.facts()
         if own := [each for each, model in spec.models.items() if _same_model(model.model, facts.model)]:
