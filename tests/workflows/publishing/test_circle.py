@@ -127,7 +127,7 @@ def test_a_release_cannot_point_at_this_machine(out, workspace, location):
     places = {"path": str(copy), "url": f"{workspace.server.url}/copy.csv"}
     release = Published.open(out / "release")
     release.index.sources["closed"].original = {location: places[location], "sha256": file_hash(copy)}
-    entries, _ = inherited_entries(release, Source(hub="any"))
+    entries = inherited_entries(release, Source(hub="any"))
     assert {entry.text for entry in entries["closed"]} == {""}
     assert workspace.server.log == []
 
