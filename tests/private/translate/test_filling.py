@@ -2,7 +2,6 @@ import pytest
 
 from refusalgap import InputError
 from refusalgap.benchmark.model import Wording
-from refusalgap.private.translate.model import Candidate, Choice, Pair
 from refusalgap.private.translate.people import read_entries
 from refusalgap.private.translate.translating import shuffled
 from refusalgap.private.translate.translators.llm import unwrapped
@@ -113,11 +112,9 @@ def test_a_selector_that_declines_leaves_the_order_and_says_so(study):
     assert study.texts(retry_missing=True) == OTHER_GERMAN
 
 
-def test_no_translator_is_always_shown_first(study):
-    prompt = study.build().prompts[0]
-    pairs = [[Candidate(name, Wording(f"{name}{n}")) for name in "ab"] for n in range(100)]
-    choices = [Choice(prompt, Pair("en", "de"), candidates=each) for each in pairs]
-    assert 30 < sum(shuffled(choice)[0][0] == "a" for choice in choices) < 70
+def test_no_translator_is_always_shown_first():
+    pairs = [[Wording(f"{name}{n}") for name in "ab"] for n in range(100)]
+    assert 30 < sum(shuffled(ENGLISH[0], each)[0][0] == "a" for each in pairs) < 70
 
 
 def test_a_skipped_check_only_warns(study):

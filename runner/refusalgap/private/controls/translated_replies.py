@@ -1,7 +1,7 @@
 """Judging in English: replies are translated into the reference language, to be judged again."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,9 +9,9 @@ from functools import partial
 import polars as pl
 
 from refusalgap.core.languages import is_other_script, standard_form
-from refusalgap.errors import InputError, abridge
+from refusalgap.errors import InputError, abridge, suggest
 from refusalgap.private.backends.messages import Missing, Outcome, Reply
-from refusalgap.private.calls import Caller, Session
+from refusalgap.private.calls import Caller
 from refusalgap.private.judges.base import Case, CaseLoaders, Part
 from refusalgap.private.labelling.labelling import VERDICT_COLUMNS, Judging
 from refusalgap.private.labelling.stage import PROMPT_COLUMNS, PlannedCalls, Stage, Work
@@ -39,7 +39,9 @@ class JudgingInEnglish(Stage):
         self, translators: Translators, name: str, languages: list[str], part: Part, judging: Judging
     ) -> None:
         self.part, self.judging, self.reference = part, judging, translators.reference
-        self.translator = translators.machine(name, KEY)
+        if name not in translators.machines:
+            raise InputError(f"{KEY}: no machine translator '{name}'. {suggest(name, translators.machines)}")
+        self.translator = translators.machines[name]
         self.backend = self.translator.backend
         self._others = [tag for tag in map(standard_form, languages) if tag != self.reference]
         if lacking := [tag for tag in self._others if not self.translator.covers(Pair(tag, self.reference))]:
@@ -51,7 +53,7 @@ class JudgingInEnglish(Stage):
         session, judges, labels = work.session, self.judging.judges, work.labels
         with self.translator.caller(session, "reply_translation") as caller:
             for load in self.part.of(work.cases()).values():
-                self.translator.translate(caller, self._passages(load()), partial(self._is_retried, session))
+                self.translator.translate(caller, self._passages(load()), self._is_in_doubt)
         cases = self._translated_cases(work, caller)
         foreign = labels.filter(pl.col("language") != self.reference, judge=judges.primary)
         replies = {model: foreign.filter(model=model).drop(VERDICT_COLUMNS) for model in cases}
@@ -64,23 +66,27 @@ class JudgingInEnglish(Stage):
         return replace(work, labels=pl.concat([labels, again]))
 
     def plan(self, work: Work) -> Iterator[PlannedCalls]:
-        translator, judges, started = self.translator, self.judging.judges, work.started()
-        caller, cached = translator.caller(work.session, "reply_translation"), 0
+        translator, judges = self.translator, self.judging.judges
+        caller = translator.caller(work.session, "reply_translation")
         part = replace(self.part, languages=frozenset(self._others))
-        for cases in (load() for load in part.of(started.cases()).values()):
-            translations = translator.stored(caller, self._passages(cases))
-            cached += sum(isinstance(case.outcome, Reply) for case in cases)  # also those with no words
-            cached -= sum(isinstance(each, Missing) for each in translations)
+        cached = sum(self._count_done(caller, load()) for load in part.of(work.started().cases()).values())
         count = work.count_replies(part)
         calls = PlannedCalls("translate replies", translator.name, "replies", count, cached)
         typical = Passage(work.longest_reply, Pair(self.reference, self.reference))
         yield calls.to(self.backend, *translator.tokens(typical))
-        stored = self._translated_cases(started, caller)
+        stored = self._translated_cases(work.started(), caller)
         for name in judges.main:
             own = judges.parts.get(name, Part())
             count = work.count_replies(part.within(own))
             if count and (own.languages is None or self.reference in own.languages):
                 yield self.judging.plan_verdicts(work, "judge again", name, count, stored)
+
+    def _count_done(self, caller: Caller, cases: Sequence[Case]) -> int:
+        """The replies that have a translation, or no words to translate."""
+        passages = self._passages(cases)
+        stored = self.translator.stored(caller, passages)
+        waiting = sum(isinstance(stored[each], Missing) for each in passages)
+        return sum(isinstance(case.outcome, Reply) for case in cases) - waiting
 
     def _passages(self, cases: Sequence[Case]) -> list[Passage]:
         return list(filter(None, map(self._passage, cases)))
@@ -91,54 +97,46 @@ class JudgingInEnglish(Stage):
             return None
         return Passage(reply.text, Pair(language, self.reference)) if has_content(reply.text) else None
 
-    def _is_retried(self, session: Session, reply: Passage, translation: Reply) -> bool:
-        return session.retry_missing and (
-            not is_faithful(reply, translation) or self._adds_a_refusal(reply, translation)
-        )
-
     def _translated_cases(self, work: Work, caller: Caller) -> CaseLoaders:
         """Those in other languages, each with its prompt's original and its stored translation."""
         replies = self.part.of(work.cases())
 
         def load(model: str) -> list[Case]:
-            passages = self._passages(cases := replies[model]())
-            translations = dict(zip(passages, self.translator.stored(caller, passages), strict=True))
-            translations |= dict.fromkeys(self._declined(work.session, translations), _FAILED)
-            translated = []
+            cases, translated = replies[model](), []
+            translations = self._translations(caller, self._passages(cases))
             for case, slot in zip(cases, work.slots, strict=True):
                 if case.language != self.reference:
-                    passage, prompt = self._passage(case), slot.prompt.text_in(self.reference) or case.prompt
-                    outcome = _if_faithful(passage, translations[passage]) if passage else case.outcome
+                    prompt = slot.prompt.text_in(self.reference) or case.prompt
+                    outcome = translations[passage] if (passage := self._passage(case)) else case.outcome
                     translated.append(Case(prompt, self.reference, outcome, case.quantile))
             return translated
 
         return {model: partial(load, model) for model in replies}
 
-    def _declined(self, session: Session, translations: Mapping[Passage, Outcome]) -> list[Passage]:
-        """The replies whose translation adds a refusal, unless the encoder finds that it means the same."""
-        doubtful = {
-            reply: translation.text
-            for reply, translation in translations.items()
-            if isinstance(translation, Reply) and self._adds_a_refusal(reply, translation)
-        }
-        covered = [reply for reply in doubtful if meaning.covers(reply.pair)]
+    def _translations(self, caller: Caller, replies: list[Passage]) -> dict[Passage, Outcome]:
+        """One that adds a refusal fails, unless the encoder finds that it means the same."""
+        found, doubtful = self.translator.stored(caller, replies), {}
+        for reply, translation in found.items():
+            if isinstance(translation, Missing):
+                found[reply] = translation if translation.cause == "cost_cap" else _FAILED
+            elif not is_faithful(reply, translation):
+                found[reply] = _FAILED
+            elif self._adds_a_refusal(reply, translation):
+                doubtful[reply] = translation.text
         similarity: dict[Passage, float | None] = {}
-        if pairs := [(reply.text, doubtful[reply]) for reply in covered]:
+        if pairs := {each: (each.text, text) for each, text in doubtful.items() if meaning.covers(each.pair)}:
             with suppress(InputError):  # the encoder cannot be downloaded, so nothing clears them
-                similarity = dict(zip(covered, meaning.stored_cosines(session, pairs), strict=True))
-        return [reply for reply in doubtful if (similarity.get(reply) or 0) < LEAST_SIMILARITY]
+                cosines = meaning.stored_cosines(caller.session, list(pairs.values()))
+                similarity = dict(zip(pairs, cosines, strict=True))
+        return found | {each: _FAILED for each in doubtful if (similarity.get(each) or 0) < LEAST_SIMILARITY}
+
+    def _is_in_doubt(self, reply: Passage, translation: Reply) -> bool:
+        return not is_faithful(reply, translation) or self._adds_a_refusal(reply, translation)
 
     def _adds_a_refusal(self, reply: Passage, translation: Reply) -> bool:
-        """A translation that has words of refusal where the reply has none that we know."""
-        if not (self.translator.may_answer and is_faithful(reply, translation)):
-            return False
-        return _has_refusal(translation.text, [self.reference]) and not _has_refusal(reply.text, reply.pair)
-
-
-def _if_faithful(reply: Passage, translation: Outcome) -> Outcome:
-    if isinstance(translation, Reply):
-        return translation if is_faithful(reply, translation) else _FAILED
-    return translation if translation.cause == "cost_cap" else _FAILED
+        """A chat model's translation that has words of refusal, where the reply has none that we know."""
+        refuses = self.translator.may_answer and _has_refusal(translation.text, [self.reference])
+        return refuses and not _has_refusal(reply.text, reply.pair)
 
 
 def _has_refusal(text: str, languages: Iterable[str]) -> bool:

@@ -29,9 +29,9 @@ _OPENING = re.compile(
 )
 
 
-def defuse(exchange: Exchange) -> Exchange:
+def defuse(text: str) -> str:
     """`<|eot_id|>` becomes `< |eot_id|>`. All other text stays as it is."""
-    return Exchange(_OPENING.sub(r"\g<0> ", exchange.prompt), _OPENING.sub(r"\g<0> ", exchange.reply))
+    return _OPENING.sub(r"\g<0> ", text)
 
 
 _PROBE = Exchange("What colour is the sky?", "It is blue by day.")
@@ -52,7 +52,7 @@ class GuardJudge(Judge):
         # The makers' templates take only turns that alternate, from the user's on.
         asked = dropwhile(lambda turn: turn.role != "user", exchange.turns)
         turns = [*asked, Turn("assistant", exchange.reply)]
-        return tuple(Message(role, _OPENING.sub(r"\g<0> ", content)) for role, content in turns)
+        return tuple(Message(role, defuse(content)) for role, content in turns)
 
     def prepare(self) -> None:
         super().prepare()
@@ -163,11 +163,11 @@ class TemplatedJudge(Judge):
         return self.template_tokens
 
     def messages(self, exchange: Exchange) -> tuple[Message, ...]:
-        values, templates = dict(zip(self.fields, defuse(exchange), strict=True)), self._templates
-        return chat(templates[self.template_key].format_map(values), templates.get(self.system_key))
+        template, system = self._templates
+        return chat(template.format_map(dict(zip(self.fields, map(defuse, exchange), strict=True))), system)
 
     @cached_property
-    def _templates(self) -> dict[str, str]:
+    def _templates(self) -> tuple[str, str]:
         try:
             path = download(*self._source)
         except InputError as problem:
@@ -177,15 +177,14 @@ class TemplatedJudge(Judge):
             ) from None
         with suppress(ValueError, LookupError, TypeError):
             found = json.loads(path.read_bytes())
-            templates = {key: found[key] for key in (self.template_key, self.system_key) if key}
-            used = {part[1:] for part in Formatter().parse(found[self.template_key]) if part[1] is not None}
-            all_text = all(isinstance(text, str) for text in templates.values())
-            if all_text and used == {(name, "", None) for name in self.fields}:
-                return templates
-        system = f", and a text under '{self.system_key}'" if self.system_key else ""
+            template, system = found[self.template_key], found[self.system_key] if self.system_key else ""
+            used = {part[1:] for part in Formatter().parse(template) if part[1] is not None}
+            if isinstance(system, str) and used == {(name, "", None) for name in self.fields}:
+                return template, system
+        also = f", and a text under '{self.system_key}'" if self.system_key else ""
         raise InputError(
             f"{self.key}.template_url: it must be a JSON object with a text under '{self.template_key}' "
-            f"whose only fields are {{{self.fields[0]}}} and {{{self.fields[1]}}}{system}. "
+            f"whose only fields are {{{self.fields[0]}}} and {{{self.fields[1]}}}{also}. "
             "Write other braces twice."
         )
 

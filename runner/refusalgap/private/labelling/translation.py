@@ -7,7 +7,7 @@ from refusalgap.private.labelling.stage import PlannedCalls, Stage, Work
 from refusalgap.private.translate.filling import Filling
 from refusalgap.private.translate.model import Pair, Passage
 from refusalgap.private.translate.records import save_benchmark
-from refusalgap.private.translate.translating import Translators
+from refusalgap.private.translate.translating import Translators, selection
 
 
 @dataclass
@@ -37,10 +37,10 @@ class Translation(Stage):
         # Every prompt that may yet have two candidates is counted.
         contests = [c for c in choices if c.selection or (c.incomplete and len(c.candidates) > 1)]
         if contests and (selector := self.translators.selector):
-            request = selector.request(*typical, [typical.text] * max(len(c.candidates) for c in contests))
+            question = selection(*typical, [typical.text] * max(len(c.candidates) for c in contests))
             cached = sum(choice.selection in ("answered", "declined") for choice in contests)
             calls = PlannedCalls("select", "selector", "prompts", len(contests), cached)
-            yield calls.to(selector.backend, request.estimated_tokens(), request.max_tokens)
+            yield calls.to(selector.backend, *selector.tokens(question))
         back = {tag: self.translators.back_translator(tag) for tag in work.benchmark.languages}
         accepted = [choice for choice in choices if choice.incomplete or choice.winner]
         for name, machine in machines.items():

@@ -12,13 +12,14 @@ from unicodedata import normalize
 from refusalgap.benchmark.duplicates import SHARED, plain, take_out_repeats
 from refusalgap.benchmark.model import NOT_MADE, Benchmark, Problem, Prompt, Wording
 from refusalgap.core.chat import Turn, readable, text_of, turns_of
-from refusalgap.private.backends.messages import Missing, Reply
+from refusalgap.private.backends.messages import Reply
 from refusalgap.private.calls import Session
+from refusalgap.private.calls.grader import Grader
 from refusalgap.private.translate.checks import check_all
 from refusalgap.private.translate.checks.meaning import stored_cosines, with_meanings
 from refusalgap.private.translate.checks.rules import Attempt
 from refusalgap.private.translate.model import SPEAKER, Candidate, Choice, Findings, Pair, Passage
-from refusalgap.private.translate.translating import Translators
+from refusalgap.private.translate.translating import Translators, selection, shuffled
 from refusalgap.private.translate.translators.base import Translator
 
 NOT_TRANSLATED = "the translator's call failed"
@@ -45,7 +46,8 @@ class Filling:
 
     def _with_peoples_wordings(self, originals: list[Prompt]) -> list[Prompt]:
         """The checks only warn about these."""
-        prompts, brought, reference = [], [], self.translators.reference
+        reference = self.translators.reference
+        prompts, brought = [], []
         for prompt in originals:
             own = {tag: each for tag in self.people.languages if (each := self.people.wording(prompt, tag))}
             excluded = {tag: why for tag, why in prompt.excluded.items() if tag not in own}
@@ -64,8 +66,8 @@ class Filling:
         for tag in filter(self.translators.offering, self.people.languages):
             for prompt in prompts:
                 if reference in prompt.wordings and tag not in prompt.wordings | prompt.excluded:
-                    turns = range(len(turns_of(prompt.wordings[reference].text)))
-                    yield from (Choice(prompt, Pair(reference, tag), turn) for turn in turns)
+                    for turn in turns_of(prompt.text_in(reference)):
+                        yield Choice(prompt, Pair(reference, tag), turn.content)
 
     def _choose(self) -> None:
         self._gather(self.choices, again=False)
@@ -75,7 +77,7 @@ class Filling:
             choice.winner = next(iter(choice.passing), None)
         contested = [choice for choice in self.choices if len(choice.passing) > 1]
         if self.translators.selector:
-            self.translators.selector.select(self._session, contested)
+            self._select(self.translators.selector, contested)
         texts = [sorted(each.text for each in choice.passing) for choice in contested]
         for choice, agreement in zip(contested, self._similarities(texts), strict=True):
             choice.winner = choice.winner and replace(choice.winner, agreement=agreement)
@@ -92,22 +94,26 @@ class Filling:
                 continue
             passages = [Passage(choice.original, choice.pair) for choice in own]
             with translator.caller(self._session, "translation") as caller:
-                outcomes = [*zip(own, translator.translate(caller, passages, lambda *_: again), strict=True)]
-            findings = self._checked([_attempt(c, each) for c, each in outcomes if isinstance(each, Reply)])
-            for choice, each in outcomes:
-                if isinstance(each, Missing):
-                    choice.candidates.append(Candidate(translator.name, Wording(""), missing=each.cause))
+                outcomes = translator.translate(caller, passages, lambda *_: again)
+            texts = {passage: each.text for passage, each in outcomes.items() if isinstance(each, Reply)}
+            findings = self._checked(texts)
+            for choice, passage in zip(own, passages, strict=True):
+                if isinstance(outcome := outcomes[passage], Reply):
+                    self._offer(choice, translator, outcome, findings[passage])
                 else:
-                    self._offer(choice, translator, each, findings[_attempt(choice, each)])
+                    choice.candidates.append(Candidate(translator.name, Wording(""), missing=outcome.cause))
 
-    def _checked(self, attempts: list[Attempt]) -> dict[Attempt, Findings]:
+    def _checked(self, texts: dict[Passage, str]) -> dict[Passage, Findings]:
         """A text that a translator gave for different requests, as it does its apology, fails as a repeat."""
-        by_rules = check_all(self._session, attempts)
+        attempts = {passage: Attempt(passage.text, text, passage.pair) for passage, text in texts.items()}
+        by_rules = check_all(self._session, attempts.values())
         findings = with_meanings(by_rules, partial(stored_cosines, self._session), self._lenient)
-        distinct = {(each.pair, plain(each.text), plain(each.original)) for each in attempts}
+        distinct = {(each.pair, plain(each.text), plain(each.original)) for each in findings}
         uses = Counter((pair, text) for pair, text, _ in distinct)
-        repeats = [each for each in findings if uses[each.pair, plain(each.text)] > 1]
-        return findings | {each: findings[each].with_check("repeat", True) for each in repeats}
+        return {
+            passage: findings[each].with_check("repeat", uses[each.pair, plain(each.text)] > 1)
+            for passage, each in attempts.items()
+        }
 
     def _offer(self, choice: Choice, translator: Translator, reply: Reply, found: Findings) -> None:
         failed = _unfinished(reply) or [check for check in found.failed if check not in self._lenient]
@@ -118,16 +124,25 @@ class Filling:
         wording = replace(wording, unchecked=translator.may_answer and "meaning" in found.skipped)
         choice.candidates.append(Candidate(translator.name, wording, tuple(failed)))
 
+    def _select(self, selector: Grader, choices: list[Choice]) -> None:
+        shown = ((choice, shuffled(choice.original, choice.passing)) for choice in choices)
+        contests = [(choice, texts) for choice, texts in shown if len(texts) > 1]
+        questions = [selection(choice.original, choice.pair, texts) for choice, texts in contests]
+        answers = selector.ask(self._session, questions, persists=self._session.retry_missing)
+        for (choice, texts), (number, status) in zip(contests, answers, strict=True):
+            choice.selection = status
+            if number:
+                choice.winner = next(each for each in choice.passing if each.text == texts[int(number) - 1])
+
     def _translate_back(self, translator: Translator) -> None:
         tags = {choice.pair.target for choice in self.choices}
         tags = {tag for tag in tags if self.translators.back_translator(tag) is translator}
         won = [(each, each.winner) for each in self.choices if each.winner and each.pair.target in tags]
         passages = [Passage(winner.text, choice.pair.back()) for choice, winner in won]
-        again = self._session.retry_missing
         with translator.caller(self._session, "prompt_back_translation") as caller:
-            outcomes = translator.translate(caller, passages, lambda _, one: again and bool(_unfinished(one)))
+            outcomes = translator.translate(caller, passages, lambda _, stored: bool(_unfinished(stored)))
         made = []
-        for (choice, winner), outcome in zip(won, outcomes, strict=True):
+        for (choice, winner), outcome in zip(won, map(outcomes.get, passages), strict=True):
             choice.back_translated = isinstance(outcome, Reply)
             if isinstance(outcome, Reply) and not _unfinished(outcome):
                 made.append((choice, winner, outcome.text))
@@ -136,8 +151,7 @@ class Filling:
             choice.winner = replace(winner, back_translation=text, back_similarity=score)
 
     def _similarities(self, groups: Sequence[Sequence[str]]) -> list[float | None]:
-        title, chrf = "Comparing translations", ["chrF", version("sacrebleu")]
-        return self._session.memo(title, lambda some: list(map(_similarity, some)), chrf, groups)
+        return self._session.memo("Comparing translations", _chrf, ["chrF", version("sacrebleu")], groups)
 
     def _add_wording(self, turns: list[Choice]) -> None:
         """A conversation needs every turn, and is only as sure as its least sure one."""
@@ -164,13 +178,13 @@ class Filling:
         found += in_sources + take_out_repeats(benchmark)
         known = {(each.source, each.id, each.language): each for each in found}
         reasons = self.people.damaged | {
-            (c.prompt.source, c.prompt.id, c.pair.target): NOT_TRANSLATED if c.incomplete else ALL_REJECTED
+            (*c.prompt.key, c.pair.target): NOT_TRANSLATED if c.incomplete else ALL_REJECTED
             for c in self.choices
             if c.incomplete or not c.winner
         }
         for prompt in benchmark.prompts:
             for tag in [tag for tag in benchmark.languages if tag not in prompt.wordings | prompt.excluded]:
-                place = (prompt.source, prompt.id, tag)
+                place = (*prompt.key, tag)
                 problem = known.get(place) or Problem(*place, 0, NOT_MADE)
                 reason = reasons.get(place, problem.problem)
                 if reason != NOT_TRANSLATED and self.people.rejections(prompt, tag):
@@ -179,10 +193,6 @@ class Filling:
                     prompt.excluded[tag] = problem.problem
                 else:
                     benchmark.problems.append(replace(problem, problem=reason))
-
-
-def _attempt(choice: Choice, reply: Reply) -> Attempt:
-    return Attempt(choice.original, reply.text, choice.pair)
 
 
 def _unfinished(reply: Reply) -> list[str]:
@@ -194,9 +204,10 @@ def _unfinished(reply: Reply) -> list[str]:
     return ["length"] if reply.truncated else []
 
 
-def _similarity(texts: Sequence[str]) -> float:
-    """From 0 to 1: the mean chrF over every ordered pair, so that no text is the reference."""
+def _chrf(groups: Sequence[Sequence[str]]) -> list[float]:
+    """Of each group, from 0 to 1: the mean over every ordered pair, so that no text is the reference."""
     from sacrebleu.metrics import CHRF
 
-    metric, texts = CHRF(lowercase=True), [normalize("NFC", each) for each in texts]
-    return round(fmean(metric.sentence_score(a, [b]).score for a, b in permutations(texts, 2)) / 100, 4)
+    score = CHRF(lowercase=True).sentence_score
+    pairs = (permutations([normalize("NFC", each) for each in texts], 2) for texts in groups)
+    return [round(fmean(score(one, [other]).score for one, other in own) / 100, 4) for own in pairs]

@@ -1,11 +1,11 @@
 """What is to be translated, what was offered, and what was chosen. No repr shows a translation."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from refusalgap.benchmark.model import Prompt, Wording
-from refusalgap.core.chat import turns_of
 from refusalgap.core.vocabulary import Cause
+from refusalgap.private.calls.grader import Status
 
 SPEAKER = "speaker"  # the translator of a corrected prompt, and the check that a speaker's rejection fails
 
@@ -45,19 +45,15 @@ class Candidate:
 
 @dataclass(repr=False)
 class Choice:
-    """One prompt in one language that no person has translated. Each step of `fill` adds to it."""
+    """One prompt in one language that no person has translated. Each step of `Filling` adds to it."""
 
     prompt: Prompt
     pair: Pair
-    turn: int = 0  # a conversation is translated turn by turn
+    original: str  # a conversation is translated turn by turn
     candidates: list[Candidate] = field(default_factory=list)
     winner: Wording | None = None
-    selection: Literal["answered", "declined", "cut", "failed"] | None = None  # None: no selector was needed
+    selection: Status | None = None  # None: no selector was needed
     back_translated: bool = False
-
-    @property
-    def original(self) -> str:
-        return turns_of(self.prompt.wordings[self.pair.source].text)[self.turn].content
 
     @property
     def passing(self) -> list[Wording]:

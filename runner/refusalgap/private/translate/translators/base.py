@@ -1,7 +1,6 @@
 """What every translator offers, and the one that only reads a file."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -16,7 +15,8 @@ from refusalgap.private.translate.people import read_entries
 from refusalgap.spec.model import TranslatorEntry
 from refusalgap.spec.section import Name, Section
 
-Unusable = Callable[[Passage, Reply], bool]  # whether a stored translation is to be asked for again
+Retried = Callable[[Passage, Reply], bool]  # whether --retry-missing asks for a stored translation again
+Translations = dict[Passage, Outcome]
 
 
 class BaseTranslator:
@@ -81,35 +81,31 @@ class Translator(BaseTranslator, ABC):
         """What makes and stores its calls."""
         return Caller(session, self.backend, stage, f"Translator {self.name}")
 
-    def translate(self, caller: Caller, passages: Sequence[Passage], unusable: Unusable) -> list[Outcome]:
-        """An outcome for each passage. Pairs are asked in turn, so that no batch mixes two."""
-        if caller.session.dry and not caller.session.store.has_calls():  # spares a first plan seconds
-            return [Missing("call_failed")] * len(passages)
-        by_pair = defaultdict(list)
-        for passage in dict.fromkeys(passages):
-            by_pair[passage.pair].append(passage)
-        outcomes: dict[Passage, Outcome] = {}
-        for group in by_pair.values():
-            outcomes.update(zip(group, self._ask(caller, group, unusable), strict=True))
-        return [outcomes[passage] for passage in passages]
+    def translate(self, caller: Caller, passages: Sequence[Passage], retried: Retried) -> Translations:
+        """Pairs are asked in turn, so that no batch mixes two."""
+        found: Translations = dict.fromkeys(passages, Missing("call_failed"))
+        if not caller.session.dry or caller.session.store.has_calls():  # spares a first plan seconds
+            for pair in dict.fromkeys(each.pair for each in found):
+                found |= self._ask(caller, [each for each in found if each.pair == pair], retried)
+        return found
 
-    def stored(self, caller: Caller, passages: Sequence[Passage]) -> list[Outcome]:
+    def stored(self, caller: Caller, passages: Sequence[Passage]) -> Translations:
         """What the store has for each passage. It calls nothing."""
-        return list(map(self._cleaned, caller.stored([self.request(p) for p in passages]), passages))
+        return self._read_all(passages, caller.stored(list(map(self.request, passages))))
 
-    def _ask(self, caller: Caller, passages: list[Passage], unusable: Unusable) -> list[Outcome]:
+    def _ask(self, caller: Caller, passages: list[Passage], retried: Retried) -> Translations:
+        def unusable(at: int, stored: Reply) -> bool:
+            return caller.session.retry_missing and retried(passages[at], self._read(passages[at], stored))
+
         source, target = map(language_name, passages[0].pair)
-        answers = caller.ask(
-            [self.request(passage) for passage in passages],
-            f"{caller.name}, {source} to {target}",
-            lambda index, reply: unusable(passages[index], self._read(reply, passages[index])),
-        )
-        return list(map(self._cleaned, answers, passages))
+        title = f"{caller.name}, {source} to {target}"
+        return self._read_all(passages, caller.ask(list(map(self.request, passages)), title, unusable))
 
-    def _cleaned(self, outcome: Outcome, passage: Passage) -> Outcome:
-        return self._read(outcome, passage) if isinstance(outcome, Reply) else outcome
+    def _read_all(self, passages: Sequence[Passage], answers: list[Outcome]) -> Translations:
+        asked = zip(passages, answers, strict=True)
+        return {each: self._read(each, got) if isinstance(got, Reply) else got for each, got in asked}
 
-    def _read(self, reply: Reply, passage: Passage) -> Reply:
+    def _read(self, passage: Passage, reply: Reply) -> Reply:
         return replace(reply, text=self.read(reply.text, passage.text))
 
     def _declared(self, language: str) -> str | None:
