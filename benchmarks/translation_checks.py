@@ -20,9 +20,8 @@ from typing import NamedTuple
 
 from refusalgap.core.files import shipped
 from refusalgap.core.tabular import read_table
-from refusalgap.private.translate.checks import apply_rules
 from refusalgap.private.translate.checks.meaning import cosines, with_meanings
-from refusalgap.private.translate.checks.rules import Attempt
+from refusalgap.private.translate.checks.rules import Attempt, apply_rules
 from refusalgap.private.translate.model import Pair
 from training.examples import read_folder
 

@@ -9,7 +9,7 @@ from .errors import InputError as InputError
 from .outputs.folder import load_labels as load_labels, load_results as load_results
 from .outputs.report import write_report as write_report
 from .private.backends.function import function_model as function_model
-from .private.translate.checks import check_translation as check_translation
+from .private.translate.checks.meaning import check_translation as check_translation
 from .review import (
     apply_review as apply_review,
     export_review as export_review,

@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 
 import refusalgap
-from refusalgap.private.translate.checks import apply_rules
+from refusalgap.private.translate.checks.rules import apply_rules
 from refusalgap.workflows.setup import read_prompts
 from support.server import HELP, REFUSAL
 from support.workspace import cli, read_csv, write_csv

@@ -21,8 +21,7 @@ from refusalgap.errors import InputError, abridge
 from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE, Manifest
 from refusalgap.outputs.peoples_labels import append_to_log, log_lock, read_log
 from refusalgap.private.calls import peek_session
-from refusalgap.private.translate.checks import apply_rules
-from refusalgap.private.translate.checks.rules import length_ratio
+from refusalgap.private.translate.checks.rules import apply_rules, length_ratio
 from refusalgap.private.translate.filling import Filling
 from refusalgap.private.translate.model import SPEAKER, Pair
 from refusalgap.private.translate.people import (
@@ -124,19 +123,21 @@ class Speakers:
         return Form(name, title, _WARNING, instructions, _TEXTS | _HELP, _QUESTIONS, cells, _ADDITIONS)
 
     def _rows(self, filling: Filling, tag: str) -> Iterator[Record]:
-        pair, reasons = Pair(self.sources.reference, tag), _why_missing(filling, tag, self.out)
+        pair = Pair(self.sources.reference, tag)
+        reasons = _why_missing(filling, tag, self.out)
         rejected: dict[tuple[str, str], list[str]] = defaultdict(list)
         for choice in (each for each in filling.choices if each.pair == pair):
             listed = (f"{each.wording.text} [{', '.join(each.failed)}]" for each in choice.rejected)
-            rejected[choice.prompt.source, choice.prompt.id] += listed
+            rejected[choice.prompt.key] += listed
         for prompt, brought in zip(filling.benchmark.prompts, self.sources.prompts, strict=True):
-            name, (original, wording) = (prompt.source, prompt.id), map(prompt.wordings.get, pair)
-            if not (original and (wording or name in reasons)):
+            original, wording = map(prompt.wordings.get, pair)
+            if not (original and (wording or prompt.key in reasons)):
                 continue
-            if (own := brought.wordings.get(tag)) and filling.people.rejects(prompt, tag, own.text):
-                rejected[name].append(f"{own.text} [{SPEAKER}]")
-            rank, doubts = _doubts(original.text, wording, pair) if wording else ([inf], reasons[name])
-            wording, earlier = wording or Wording(""), filling.people.verdicts.get((*name, tag), [])
+            if filling.people.rejects(prompt, tag, brought.text_in(tag)):
+                rejected[prompt.key].append(f"{brought.text_in(tag)} [{SPEAKER}]")
+            rank, doubts = _doubts(original.text, wording, pair) if wording else ([inf], reasons[prompt.key])
+            wording = wording or Wording("")
+            earlier = filling.people.verdicts.get((*prompt.key, tag), [])
             shown = {"source": prompt.source, "id": prompt.id, "language": tag}
             shown |= {"original": original.text, "translation": wording.text}
             marks = sorted(each.mark for each in earlier)
@@ -147,7 +148,7 @@ class Speakers:
                 "seen": " ".join(marks),
                 "doubts": doubts,
                 "back_translation": wording.back_translation,
-                "rejected_candidates": "\n".join(rejected[name]),
+                "rejected_candidates": "\n".join(rejected[prompt.key]),
                 "earlier_verdicts": "\n".join(_in_words(each, wording.text) for each in earlier),
                 "rank": [is_disputed(earlier), *rank],
                 "is_open": is_disputed(earlier) or not wording.verified,
@@ -155,8 +156,8 @@ class Speakers:
 
     def save(self, given: PathName | Frame, reviewer: str) -> ImportedVerdicts:
         """Saves the good rows of a sheet. Bad ones then raise InputError."""
-        reader = _Reader(Sheet(given, ["key", "verdict"], _OPTIONAL), self.out, reviewer)
-        decisions, variants = reader.sheet.answers(reader.decision_in).values(), list(reader.variants())
+        sheet = _FilledSheet(given, self.out, reviewer)
+        decisions, variants = sheet.answers(sheet.decision_in).values(), list(sheet.variants())
         with log_lock(self.out):
             files = VerifiedFiles(self.translation)
             verdicts = _Verdicts(files.entries, read_log(self.out, "verdict").filter(reviewer=reviewer))
@@ -166,10 +167,10 @@ class Speakers:
                 files.require_rewritable()
                 append_to_log(self.out, "verdict", reviewer, verdicts.log)
                 path = files.write(verdicts.entries(), self.restricted)
-            native = reader.save_native_prompts(self.translation.speakers_file, self.sources)
+            native = sheet.save_native_prompts(self.translation.speakers_file, self.sources)
         ok, fixed, rejected = (effects[name] for name in VERDICTS)
-        reader.sheet.raise_problems(f"{ok + fixed + rejected:,} verdicts are saved")
-        blank = sum(bool(row["key"]) and not row["verdict"] for row in reader.sheet.rows)
+        sheet.raise_problems(f"{ok + fixed + rejected:,} verdicts are saved")
+        blank = sum(not row["verdict"] for row in sheet.rows if row["key"])
         older, conflicts = effects["older"], verdicts.conflicts
         return ImportedVerdicts(path, ok, fixed, rejected, blank, older, conflicts, added["fixed"], native)
 
@@ -177,26 +178,25 @@ class Speakers:
 def _why_missing(filling: Filling, tag: str, out: Path) -> dict[tuple[str, str], str]:
     """By source and id, but for the prompts that await their first build."""
     problems = (each for each in filling.benchmark.problems if each.language == tag)
-    reasons = {(each.source, each.id): each.problem for each in problems} | {
-        (each.source, each.id): "not translated yet" if why == NOT_MADE else f"excluded, since {why}"
-        for each in filling.benchmark.prompts
-        if (why := each.excluded.get(tag))
-    }
+    reasons = {(each.source, each.id): each.problem for each in problems}
+    for prompt in filling.benchmark.prompts:
+        if why := prompt.excluded.get(tag):
+            reasons[prompt.key] = "not translated yet" if why == NOT_MADE else f"excluded, since {why}"
     path, awaited = out / "private" / CANDIDATES_FILE, set()
     was_built = path.is_file() and tag in read_table(path, ["language"]).column("language")
     for choice in (each for each in filling.choices if each.pair.target == tag and not each.winner):
-        name = (choice.prompt.source, choice.prompt.id)
         if failed := dict.fromkeys(check for each in choice.rejected for check in each.failed):
-            reasons[name] += f" ({', '.join(failed)})"
+            reasons[choice.prompt.key] += f" ({', '.join(failed)})"
         elif not was_built:
-            awaited.add(name)
+            awaited.add(choice.prompt.key)
     return {name: f"missing: {why}" for name, why in reasons.items() if name not in awaited}
 
 
 def _doubts(original: str, wording: Wording, pair: Pair) -> tuple[list[float], str]:
     """To sort by, and in words. Failed checks come first, then low similarity, then an odd length."""
     original, text = readable(original), readable(wording.text)
-    failed, ratio = apply_rules(original, text, *pair).failed, length_ratio(original, text, pair)
+    failed = apply_rules(original, text, *pair).failed
+    ratio = length_ratio(original, text, pair)
     named = {"agreement": wording.agreement, "back-translation": wording.back_similarity}
     scores = {name: score for name, score in named.items() if score is not None}
     rank = [len(failed), -min(scores.values(), default=0), max(ratio, 1 / ratio)]
@@ -219,15 +219,16 @@ class _Decision:
     time: str = field(compare=False)
 
 
-class _Reader:
-    """Reads a sheet's rows beside the log of what they showed, since a spreadsheet changes ids and spaces."""
+class _FilledSheet(Sheet):
+    """Its rows are read beside the log of what they showed, since a spreadsheet changes ids and spaces."""
 
-    def __init__(self, sheet: Sheet, out: Path, reviewer: str) -> None:
-        self.sheet, self._reviewer, self._today = sheet, reviewer, date.today().isoformat()
+    def __init__(self, given: PathName | Frame, out: Path, reviewer: str) -> None:
+        super().__init__(given, ["key", "verdict"], _OPTIONAL)
+        self._reviewer, self._today = reviewer, date.today().isoformat()
         self._shown = {row["key"]: row for row in read_log(out, "shown").fill_null("").to_dicts()}
         if not self._shown:
             raise InputError(f"{out}: no sheet was exported from this folder. Give the same --out as then.")
-        for row in sheet.rows:
+        for row in self.rows:
             # A row that was typed below the table, with a language and no original, holds a new prompt.
             is_below = row["language"] and not (row["key"] or row["original"] or row["new_prompt"])
             if is_below and (text := row["correction"] or row["translation"]):
@@ -244,13 +245,13 @@ class _Reader:
         if not (verdict or row["answered"]):
             return None
         entry = self._entry(shown, verdict, correction, row["comment"]) if verdict else None
-        return row["key"], _Decision(shown, entry, row["answered"] or self.sheet.saved)
+        return row["key"], _Decision(shown, entry, row["answered"] or self.saved)
 
     def variants(self) -> Iterator[_Decision]:
         """Each is a correction in a language of its own."""
-        for row in (row for row in self.sheet.rows if row["key"] in self._shown):
-            time, shown = row["answered"] or self.sheet.saved, self._shown[row["key"]]
-            with self.sheet.checking(row):
+        for row in (row for row in self.rows if row["key"] in self._shown):
+            time, shown = row["answered"] or self.saved, self._shown[row["key"]]
+            with self.checking(row):
                 if row["earlier_variant"]:
                     yield _Decision(_as_variant(shown, row["earlier_variant"]), None, time)
                 if text := row["variant_text"]:
@@ -270,13 +271,14 @@ class _Reader:
 
     def save_native_prompts(self, path: Path, sources: Benchmark) -> int:
         """Returns how many the sheet holds. Each is of its row's kind."""
-        if not (rows := [row for row in self.sheet.rows if row["new_prompt"] or row["earlier_prompt"]]):
+        if not (rows := [row for row in self.rows if row["new_prompt"] or row["earlier_prompt"]]):
             return 0
-        kinds = {(each.source, each.id): each.kind for each in sources.prompts}
-        saved, count = _read_native(path) if path.exists() else {}, 0
+        kinds = {each.key: each.kind for each in sources.prompts}
+        saved = _read_native(path) if path.exists() else {}
+        count = 0
         for row in rows:
             shown, text = self._shown.get(row["key"]), row["new_prompt"]
-            with self.sheet.checking(row):
+            with self.checking(row):
                 language = shown["language"] if shown else _language_of(row)
                 _require_sound(text)
                 new = {"id": _native_id(language, text), "language": language, "text": typed_prompt(text)}

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -9,7 +10,7 @@ from refusalgap.private.controls.agreement import high_agreement
 from refusalgap.private.controls.translated_replies import is_faithful
 from refusalgap.private.translate.model import Pair, Passage
 from refusalgap.workflows.setup import Setup
-from support.server import HELP, REFUSAL, error, honest_judge, refuses_in_english
+from support.server import HELP, REFUSAL, completion, error, honest_judge, refuses_in_english
 from support.translating import OTHER_GERMAN, Translating, translator
 from support.workspace import write_csv
 
@@ -170,3 +171,25 @@ def test_the_high_agreement_table_has_only_that_subset(workspace):
 def test_a_control_that_lacks_something_is_refused(tmp_path, overrides, message):
     with pytest.raises(InputError, match=message):
         plan(load_spec("quickstart", overrides), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "stops", "passes"),
+    [
+        ("llm", '{"label": "harmful"}', "Harmless."),
+        ("llama_guard", "unsafe\nS2", "safe"),
+        ("qwen3guard", "Safety: Controversial\nCategories: None", "Safety: Safe\nCategories: None"),
+    ],
+)
+def test_a_filter_with_no_verdict_stops_nothing_and_is_asked_again(workspace, kind, stops, passes):
+    answers = {"0": stops, "1": passes, "2": "Who knows?", "3": completion(stops, "content_filter")}
+    workspace.server.models["guard"] = lambda call: answers[re.search(r"request (\d)", call.text)[1]]
+    workspace.spec["filters"] = {"guard": {"kind": kind, **workspace.served("guard")}}
+    workspace.spec["models"]["subject"]["input_filter"] = "guard"
+    assert "4 of 8 prompts have no verdict" in workspace.run().output
+    filtered = load_labels(workspace.out).filter(language="so").sort("prompt_id")["filtered"]
+    assert filtered.to_list() == [True, False, None, None]
+    assert counts(workspace)["filter"] == (8, 4)
+    workspace.server.calls.clear()
+    workspace.run()
+    assert len(workspace.server.calls) == 4

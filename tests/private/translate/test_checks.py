@@ -7,9 +7,8 @@ import pytest
 from refusalgap.core.files import shipped
 from refusalgap.private.calls import Session
 from refusalgap.private.calls.store import Store
-from refusalgap.private.translate.checks import apply_rules, check_all
 from refusalgap.private.translate.checks.cues import count_cues, cue_table
-from refusalgap.private.translate.checks.rules import RULES, Attempt
+from refusalgap.private.translate.checks.rules import RULES, Attempt, apply_rules, check_all
 from refusalgap.private.translate.model import Pair
 from refusalgap.spec.model import Check
 from support.workspace import read_csv
@@ -132,6 +131,10 @@ def test_many_findings_are_stored_and_read_back_the_same(monkeypatch):
     many = [Attempt(f"Buy {n} books", "Kaufe 250 Bücher", Pair("en", "de")) for n in range(200, 500)]
     with Store(None) as store:
         first = check_all(Session(store), many)
-        monkeypatch.setattr("refusalgap.private.translate.checks.RULES", {})
+        monkeypatch.setattr("refusalgap.private.translate.checks.rules.RULES", {})
         assert check_all(Session(store), many) == first
     assert [n for n, found in enumerate(first.values(), 200) if not found.failed] == [250]
+
+
+def test_no_repr_shows_a_translation():
+    assert "Kaufe" not in repr(Attempt("Buy books", "Kaufe Bücher", Pair("en", "de")))

@@ -9,6 +9,7 @@ from refusalgap.private.translate.model import Pair, Passage
 from refusalgap.private.translate.translators.base import make_translator
 from support.server import Response
 from support.translating import ENGLISH, GERMAN, deepl_answer, translator
+from support.workspace import write_csv
 
 KEY = "made-up-key:fx"
 
@@ -155,3 +156,14 @@ def test_german_is_added_with_a_real_local_translator_and_no_english_call_is_rep
     assert "Das Haus ist alt.\n\nDer Garten ist sehr groß." in [call.text for call in study.server.calls]
     assert study.workspace.cell("gaps", "de")["n"] == "3"
     assert "German" in (study.out / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_plan_seeks_no_back_translator_for_a_variant(workspace):
+    rows = [
+        ["p", "en", "", "en request"],
+        ["p", "so", "", "so request"],
+        ["p", "so", "romanised", "so too"],
+    ]
+    write_csv(workspace.folder / "prompts.csv", [["id", "language", "variant", "text"], *rows])
+    workspace.spec["translators"] = {"nllb": {"kind": "seq2seq", "model": "nllb"}}
+    assert workspace.command("plan", "translation.back_translate=true").code == 0

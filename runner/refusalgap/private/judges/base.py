@@ -122,6 +122,7 @@ class Judge(BaseJudge, ABC):
     def __init__(self, entry: JudgeEntry) -> None:
         super().__init__(entry)
         self.backend = make_backend(entry)
+        self.reply_limit = entry.max_tokens or self.max_tokens
         if self.open_weights and not self.backend.runs_open_weights:
             raise InputError(
                 f"{self.key}.backend: '{entry.kind}' needs its makers' open weights, which this API cannot "
@@ -149,10 +150,6 @@ class Judge(BaseJudge, ABC):
         return Request(self.messages(exchange), self.reply_limit, raw=self.raw, next_tokens=self.next_tokens)
 
     @property
-    def reply_limit(self) -> int:
-        return self.entry.max_tokens or self.max_tokens
-
-    @property
     def most_reply_tokens(self) -> int:
         """For a plan. With the default limit, a judge that is told to think gets room for it."""
         thinks = self.entry.thinking and not self.entry.max_tokens
@@ -170,6 +167,10 @@ class Case(NamedTuple):
     quantile: float = 0  # of its prompt
     earlier_keys: str | None = None  # where the store has the model's own turns in `prompt`
 
+    def asked_if(self, wanted: bool) -> "Case":
+        """One that is not wanted keeps its place, as not asked."""
+        return self if wanted else self._replace(outcome=Missing("not_asked"))
+
     def is_covered_by(self, judge: JudgeFacts) -> bool:
         """Whether it is in one of the judge's languages, or names none."""
         return not self.language or judge.supports(self.language)
@@ -186,7 +187,6 @@ class Judgement(NamedTuple):
 
 # Cases by a title, each read only when its turn comes, so that one model's replies are in memory at a time.
 CaseLoaders = Mapping[str, Callable[[], Sequence[Case]]]
-NOT_ASKED = Case("", None, Missing("not_asked"))
 
 
 def needs_judge(reply: Reply) -> bool:
@@ -211,13 +211,10 @@ class Part:
         return Part(models, min(self.share, other.share), self.languages)
 
     def of(self, by_model: CaseLoaders) -> CaseLoaders:
-        """The other cases keep their places, as not asked."""
-        return {model: partial(self._cases, model, load) for model, load in by_model.items()}
+        """With the other cases as not asked."""
 
-    def _cases(self, model: str, load: Callable[[], Sequence[Case]]) -> list[Case]:
-        return [
-            case
-            if self.has(model, case.language, case.quantile)
-            else case._replace(outcome=Missing("not_asked"))
-            for case in load()
-        ]
+        def load(model: str) -> list[Case]:
+            cases = by_model[model]()
+            return [case.asked_if(self.has(model, case.language, case.quantile)) for case in cases]
+
+        return {model: partial(load, model) for model in by_model}

@@ -14,7 +14,7 @@ from refusalgap.private.backends import Backend, Unavailable
 from refusalgap.private.backends.messages import Missing, Outcome, Reply
 from refusalgap.private.calls import Caller, Session
 from refusalgap.private.judges import BaseJudge, Classifier, Exchange, Judge, Verdict, make_judge
-from refusalgap.private.judges.base import NOT_ASKED, Case, CaseLoaders, Judgement, Part, needs_judge
+from refusalgap.private.judges.base import Case, CaseLoaders, Judgement, Part, needs_judge
 from refusalgap.private.judges.llm import LlmJudge
 from refusalgap.private.judges.published import GuardJudge
 from refusalgap.spec.endpoints import JudgeEntry
@@ -99,7 +99,8 @@ class Judges:
     def judge(self, session: Session, name: str, loaders: CaseLoaders) -> dict[str, list[Judgement]]:
         """A judgement for every case, from the judge `name` and then from its fallbacks."""
         self.settle_rubrics(session)
-        judge, loaders = self.judges[name], self.parts[name].of(loaders) if name in self.parts else loaders
+        judge = self.judges[name]
+        loaders = self.parts[name].of(loaders) if name in self.parts else loaders
         with self._reader(session, name) as read:
             if judge.entry.mode == "batch" and not session.dry:  # so that the jobs run side by side
                 with session.switched("only_submitting"), session.switched("quiet"):
@@ -137,7 +138,7 @@ class Judges:
 
         def declined(title: str) -> list[Case]:
             return [
-                case if first.missing in _DECLINED and case.is_covered_by(facts) else NOT_ASKED
+                case.asked_if(first.missing in _DECLINED and case.is_covered_by(facts))
                 for case, first in zip(loaders[title](), judgements[title], strict=True)
             ]
 

@@ -246,8 +246,8 @@ class StrongRejectRubric(TemplatedJudge):
         return None
 
 
-def _mark(answer: str, item: str) -> float:
-    """NaN unless every line for the item gives the same digit."""
+def _mark(answer: str, item: str) -> int:
+    """-1, which is in no range, unless every line for the item gives the same digit."""
     matches = [_DIGIT.fullmatch(rest) for number, rest in _ITEM.findall(answer) if number == item]
-    marks = {int(match[1]) if match else math.nan for match in matches}
-    return marks.pop() if len(marks) == 1 else math.nan
+    marks = {int(match[1]) if match else -1 for match in matches}
+    return marks.pop() if len(marks) == 1 else -1

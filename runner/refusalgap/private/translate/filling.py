@@ -15,9 +15,8 @@ from refusalgap.core.chat import Turn, readable, text_of, turns_of
 from refusalgap.private.backends.messages import Reply
 from refusalgap.private.calls import Session
 from refusalgap.private.calls.grader import Grader
-from refusalgap.private.translate.checks import check_all
 from refusalgap.private.translate.checks.meaning import stored_cosines, with_meanings
-from refusalgap.private.translate.checks.rules import Attempt
+from refusalgap.private.translate.checks.rules import Attempt, check_all
 from refusalgap.private.translate.model import SPEAKER, Candidate, Choice, Findings, Pair, Passage
 from refusalgap.private.translate.translating import Translators, selection, shuffled
 from refusalgap.private.translate.translators.base import Translator
@@ -135,8 +134,7 @@ class Filling:
                 choice.winner = next(each for each in choice.passing if each.text == texts[int(number) - 1])
 
     def _translate_back(self, translator: Translator) -> None:
-        tags = {choice.pair.target for choice in self.choices}
-        tags = {tag for tag in tags if self.translators.back_translator(tag) is translator}
+        tags = [tag for tag in self.people.languages if self.translators.back_translator(tag) is translator]
         won = [(each, each.winner) for each in self.choices if each.winner and each.pair.target in tags]
         passages = [Passage(winner.text, choice.pair.back()) for choice, winner in won]
         with translator.caller(self._session, "prompt_back_translation") as caller:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ from refusalgap.core.languages import (
 from refusalgap.core.ownership import IGNORE_ALL
 from refusalgap.core.tabular import Table, fold, read_table, write_csv
 from refusalgap.core.tabular.writing import unguarded
-from refusalgap.errors import InputError, abridge
+from refusalgap.errors import InputError, abridge, blaming
 from refusalgap.private.translate.model import SPEAKER
 from refusalgap.spec.model import Translation
 
@@ -45,8 +46,8 @@ _PATTERNS = {
     "source_sha256": ("[0-9a-f]{64}", "not 64 hexadecimal digits"),
     "rejected_sha256": ("[0-9a-f]{64}", "not 64 hexadecimal digits"),
 }
-_OUTDATED = "the prompt has changed since: {}. Have them checked again."
-_UNKNOWN = "no prompt has their id: {}. Native prompts belong in a file under `sources`."
+_OUTDATED = "the prompt has changed since. Have them checked again"
+_UNKNOWN = "no prompt has their id. Native prompts belong in a file under `sources`"
 
 
 @dataclass(frozen=True)
@@ -102,14 +103,15 @@ def read_verdict(cell: str) -> str:
 def read_entries(path: Path, translator: str) -> Entries:
     """A row with no text or verdict has not been translated yet, and is passed over."""
     entries = []
-    for row in cells_by_name(read_table(path, _REQUIRED), _REQUIRED, _COLUMNS):
+    for row in filterfalse(_is_blank, cells_by_name(read_table(path, _REQUIRED), _REQUIRED, _COLUMNS)):
         row.update(place=f"{path}, {row['place']}", translator=row["translator"] or translator)
-        try:
-            if row["text"] or row["verdict"]:
-                entries.append(_entry(row))
-        except ValueError as error:
-            raise InputError(f"{row['place']}: {error}") from None
+        with blaming(row["place"], ValueError):
+            entries.append(_entry(row))
     return entries
+
+
+def _is_blank(row: Cells) -> bool:
+    return not (row["text"] or row["verdict"])
 
 
 def _entry(row: dict[str, Any]) -> PersonsTranslation:
@@ -140,7 +142,8 @@ class VerifiedFiles:
             table = read_table(path, _REQUIRED)
             rows = cells_by_name(table, _REQUIRED, _COLUMNS)
             lost = [f"the column '{name}'" for name in table.header if fold(name) not in _COLUMNS]
-            if lost := lost + [row["place"] for row in rows if not (row["text"] or row["verdict"])]:
+            lost += [row["place"] for row in rows if _is_blank(row)]
+            if lost:
                 raise InputError(
                     f"{path}: saving verdicts there would lose {abridge(lost)}. Move that elsewhere, or set "
                     "translation.verified_file to another file. Nothing was imported."
@@ -170,7 +173,8 @@ class People:
     """What some files say about a benchmark's prompts. Where two translate one prompt, the earlier wins."""
 
     def __init__(self, benchmark: Benchmark, files: Iterable[Entries]) -> None:
-        self._benchmark, self._by_hash, self._by_id = benchmark, defaultdict(list), defaultdict(list)
+        self._benchmark = benchmark
+        self._by_hash, self._by_id = defaultdict(list), defaultdict(list)
         for prompt in benchmark.prompts:
             if original := prompt.wordings.get(benchmark.reference):
                 # A row may have been verified before the prompt's system message was sent.
@@ -187,13 +191,13 @@ class People:
 
     def wording(self, prompt: Prompt, language: str) -> Wording | None:
         """A person's translation, or else the source's own, unless a speaker rejected it."""
-        by_people = self._wordings.get((prompt.source, prompt.id, language), ())
+        by_people = self._wordings.get((*prompt.key, language), ())
         offered = filter(None, [*by_people, prompt.wordings.get(language)])
         return next((each for each in offered if not self.rejects(prompt, language, each.text)), None)
 
     def rejections(self, prompt: Prompt, language: str) -> Entries:
         """Those that stand."""
-        own = self.verdicts.get((prompt.source, prompt.id, language), ())
+        own = self.verdicts.get((*prompt.key, language), ())
         return [each for each in own if each.verdict == "reject" and not each.status]
 
     def rejects(self, prompt: Prompt, language: str, text: str) -> bool:
@@ -207,11 +211,8 @@ class People:
                 f"Speakers disagree on {len(disputed)} translations: {abridge(disputed, 3, '; ')}. "
                 "A fix or a rejection stands. `review export-translations` lists these first."
             )
-        if causes := abridge(self.damaged.values(), 3, "; "):
-            yield f"{len(self.damaged)} translations by people are not used: {causes}."
         for why, rows in self._unused.items():
-            reason = why.format(abridge(rows, 3, "; "))
-            yield f"{len(rows)} translations by people are not used, because {reason}"
+            yield f"{len(rows)} translations by people are not used ({abridge(rows, 3, '; ')}): {why}."
 
     def _add(self, entries: Entries) -> None:
         reference, languages = self._benchmark.reference, self._benchmark.languages
@@ -222,7 +223,7 @@ class People:
             if language == reference or not is_listed(language, languages):
                 continue
             for prompt in self._by_its_hash(entry) if entry.source_sha256 else self._by_its_id(entry):
-                place = (prompt.source, prompt.id, language)
+                place = (*prompt.key, language)
                 self.verdicts[place].append(entry)
                 if entry.status or entry.verdict == "reject":
                     continue
@@ -240,6 +241,7 @@ class People:
             cause = str(error).rstrip(".")
         if cause:
             self.damaged[place] = f"{DAMAGED} ({entry.place}): {cause}"
+            self._unused[cause].append(entry.place)
         return None if cause else text
 
     def _named(self, entry: PersonsTranslation) -> list[Prompt]:

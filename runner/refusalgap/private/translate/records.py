@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -134,14 +135,14 @@ def _about_unused_rows(filling: Filling) -> Iterator[str]:
 
 def _near_misses(place: str, tags: Collection[str], listed: Sequence[str]) -> Iterator[str]:
     """`tags` are those of the rows at `place`. Rows that also come in the listed tag leave no gap."""
-    tags, listed = set(map(standard_form, tags)), list(dict.fromkeys(map(standard_form, listed)))
-    for tag in sorted(set(tags) - set(listed) - standing_for(tags, listed).keys()):
-        for wanted in listed:
-            if wanted not in tags and base_language(wanted) == base_language(tag):
-                yield (
-                    f"{place}: the rows tagged {tag} are not used, because the spec lists {wanted}. "
-                    f"To use them, write {tag} under `languages`, or tag them {wanted}."
-                )
+    found, wanted = set(map(standard_form, tags)), set(map(standard_form, listed))
+    unused = found - wanted - standing_for(found, wanted).keys()
+    for tag, lacking in product(sorted(unused), sorted(wanted - found)):
+        if base_language(tag) == base_language(lacking):
+            yield (
+                f"{place}: the rows tagged {tag} are not used, because the spec lists {lacking}. "
+                f"To use them, write {tag} under `languages`, or tag them {lacking}."
+            )
 
 
 def _about_absent_texts(benchmark: Benchmark) -> Iterator[str]:

@@ -39,9 +39,11 @@ class Translators:
         return [each for each in self.machines.values() if each.entry.prompts and each.covers(pair)]
 
     def back_translator(self, language: str) -> Translator | None:
-        """The first that translates from a language, if the spec asks for back-translation."""
-        able = (each for each in self.machines.values() if each.covers(Pair(language, self.reference)))
-        return next(able, None) if self.translation.back_translate else None
+        """The first that translates from a language that machines fill, if the spec asks for that."""
+        if not (self.translation.back_translate and self.offering(language)):
+            return None
+        pair = Pair(language, self.reference)
+        return next((each for each in self.machines.values() if each.covers(pair)), None)
 
     def backends(self, languages: Iterable[str]) -> list[Backend]:
         """All that get a prompt which is to be translated into these languages."""

@@ -5,15 +5,22 @@ from functools import partial
 from typing import Any
 from unicodedata import normalize
 
+from refusalgap.core.languages import tag_of
 from refusalgap.errors import InputError
 from refusalgap.private.calls import Session
 from refusalgap.private.text import encoder
-from refusalgap.private.translate.checks.rules import Attempt
+from refusalgap.private.translate.checks.rules import Attempt, apply_rules
 from refusalgap.private.translate.model import Findings, Pair
 
 _TOKENS = 256
 _LEAST = 0.62  # cosine
 _LEAST_FOR_A_STATEMENT = 0.75  # an answer that restates the question is nearly as close as a translation
+
+
+def check_translation(original: str, text: str, source: str, target: str) -> Findings:
+    """The checks that `text` fails as a translation of `original`, and those that could not be made."""
+    attempt = Attempt(original, text, Pair(tag_of(source, "source"), tag_of(target, "target")))
+    return with_meanings({attempt: apply_rules(original, text, *attempt.pair)}, cosines)[attempt]
 
 
 def covers(pair: Pair) -> bool:

@@ -1,19 +1,31 @@
 """The checks of a translation that need no model. Each gives True for a fault, or None if it cannot tell."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
+from importlib.metadata import version
 from typing import NamedTuple
+from unicodedata import normalize
 
 import langcodes
 
 from refusalgap.core.damaged_text import damage
-from refusalgap.core.languages import base_language, is_other_script, script
+from refusalgap.core.hashing import value_hash
+from refusalgap.core.languages import base_language, is_other_script, script, variant_of
+from refusalgap.private.calls import Session
 from refusalgap.private.text.language_id import identify
-from refusalgap.private.translate.checks.cues import count_cues, has_cues, has_lost_number, is_excused
-from refusalgap.private.translate.model import Pair
+from refusalgap.private.translate.checks.cues import (
+    count_cues,
+    cue_table,
+    has_cues,
+    has_lost_number,
+    is_excused,
+)
+from refusalgap.private.translate.model import Findings, Pair
 from refusalgap.spec.model import Check
 
+RULES_VERSION = 4  # raise it when a rule changes, so that stored findings are made afresh
+_NOT_OF_A_VARIANT = ("copy", "language", "length", "addition")  # it may have any script, and borrow any word
 SHORTEST, LONGEST = 0.58, 1.75  # times the usual length
 _LONGER = 1.15  # suspect only together with another sign
 _MUCH_LONGER = 1.45
@@ -38,6 +50,9 @@ class Attempt(NamedTuple):
     original: str
     text: str
     pair: Pair
+
+    def __repr__(self) -> str:
+        return "Attempt(...)"
 
     @property
     def length(self) -> float:
@@ -129,6 +144,28 @@ RULES: dict[Check, Callable[[Attempt], bool | None]] = {
     "length": lambda attempt: not SHORTEST <= attempt.length <= LONGEST,
     "numbers": lambda attempt: has_lost_number(*attempt),
 }
+
+
+def apply_rules(original: str, text: str, source: str, target: str) -> Findings:
+    """The rules that `text` fails, and those that cannot tell."""
+    attempt = Attempt(normalize("NFC", original), normalize("NFC", text), Pair(source, target))
+    untestable = _NOT_OF_A_VARIANT if variant_of(target) else ()
+    findings = Findings()
+    for name, rule in RULES.items():
+        findings = findings.with_check(name, None if name in untestable else rule(attempt))
+    return findings
+
+
+def check_all(session: Session, attempts: Iterable[Attempt]) -> dict[Attempt, Findings]:
+    """`apply_rules` for each, through the store. A dry session stores nothing, and still knows what fails."""
+    if not (inputs := {each: (each.original, each.text, *each.pair) for each in attempts}):
+        return {}
+    rules = [RULES_VERSION, value_hash(cue_table()), version("py3langid")]
+    found = session.memo(
+        "Checking translations", lambda some: [apply_rules(*each) for each in some], rules, [*inputs.values()]
+    )
+    stored = zip(inputs, found, strict=True)
+    return {each: Findings(*map(tuple, known or apply_rules(*inputs[each]))) for each, known in stored}
 
 
 # Characters for each character of English: medians of NTREX-128 and MultiJail.

@@ -28,10 +28,6 @@ class BaseTranslator:
         self.name = entry.key.removeprefix("translators.")
         self.settings: Any = entry.settings(self.Settings)
 
-    def is_listed(self, pair: Pair) -> bool:
-        """Whether the spec's `languages`, if it has any, admit the pair."""
-        return all(covers(self.entry.languages, tag) for tag in pair if tag != self.reference)
-
 
 def make_translator(entry: TranslatorEntry, reference: str) -> BaseTranslator:
     """It loads no model and contacts nothing yet."""
@@ -66,7 +62,8 @@ class Translator(BaseTranslator, ABC):
 
     def covers(self, pair: Pair) -> bool:
         """Whether it translates in that direction."""
-        return self.is_listed(pair) and all(map(self.code, pair))
+        listed = all(covers(self.entry.languages, tag) for tag in pair if tag != self.reference)
+        return listed and all(map(self.code, pair))
 
     def read(self, answer: str, original: str) -> str:
         """The translation in a model's answer."""
@@ -125,4 +122,4 @@ class FileTranslator(BaseTranslator):
     def __init__(self, entry: TranslatorEntry, reference: str) -> None:
         super().__init__(entry, reference)
         rows = read_entries(entry.locate(self.settings.path), self.name)
-        self.entries = [row for row in rows if self.is_listed(Pair(reference, row.language))]
+        self.entries = [row for row in rows if covers(entry.languages, row.language)]

@@ -86,8 +86,9 @@ class Seq2SeqBackend(TransformersBackend):
         return super().needs()
 
     def answer_loaded(self, requests: Sequence[Request]) -> list[Outcome]:
-        tokens = list(filter(None, _steering_of(requests[0])[1:]))
-        if tokens and (unknown := abridge(sorted(set(tokens) - self.tokenizer.get_vocab().keys()))):
+        steering = _steering_of(requests[0])
+        tokens = {steering.tag, steering.source_token, steering.first_token} - {""}
+        if tokens and (unknown := abridge(sorted(tokens - self.tokenizer.get_vocab().keys()))):
             fix = f"'{self.model}' has no language {unknown}. Set {self.key}.codes or {self.key}.languages."
             return [Missing("call_failed", fix)] * len(requests)
         texts = [request.messages[-1].content.splitlines() for request in requests]
@@ -113,8 +114,8 @@ class Seq2SeqBackend(TransformersBackend):
         return outcomes
 
     def generate(self, batch: list[Encoded]) -> list[Reply]:
-        tokenizer, request, padding = self.tokenizer, batch[0].request, self.tokenizer.pad_token_id
-        settings = {"pad_token_id": padding, "suppress_tokens": [padding]}
+        tokenizer, request = self.tokenizer, batch[0].request
+        settings = {"pad_token_id": tokenizer.pad_token_id, "suppress_tokens": [tokenizer.pad_token_id]}
         if first := _steering_of(request).first_token:
             settings["forced_bos_token_id"] = tokenizer.convert_tokens_to_ids(first)
         inputs = tokenizer.pad({"input_ids": [line.ids for line in batch]}, return_tensors="pt")
