@@ -9,9 +9,9 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
-from itertools import chain, filterfalse, islice
+from itertools import chain, combinations, filterfalse, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -26,57 +26,34 @@ from refusalgap.core.hashing import value_hash
 from refusalgap.private.backends.messages import Missing
 from refusalgap.private.calls.store import Store
 
-Codes = NDArray[np.uint32]
-Hashes = NDArray[np.uint64]
-
-WINDOW = 40
+WINDOW = 40  # so many characters in a row are a leak
+_SHORTEST_WITHHELD = 16  # a shorter prompt may be any common phrase
+_MOST_TRACED = 200  # leaked windows whose files are looked up; one is enough to stop a release
+_MOST_LAYERS = 4  # of escapes
 _BASE = 0x9E3779B97F4A7C15
 _FILTER_BITS = 24
-_CHUNK = 1 << 15  # characters, so that the arrays stay in the processor's cache
-BREAK = 0  # stands between texts
-_SPACE, _DROPPED = ord(" "), 1
-_TABLE_END = 0x20000  # what lies above is nearly all ideographs
-_MOST_LAYERS = 4
+_TEXTS_AT_ONCE = 256
 # Any number of backslashes, since each layer of JSON doubles them.
-_BACKSLASHED = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5})|x([0-9a-fA-F]{2})|[nrtbf]|)")
+_BACKSLASHED = re.compile(r"\\\\*(?:u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5})|x([0-9a-fA-F]{2})|[nrtbf]|)")
 _FOLDED_LINE = re.compile(r"\\\n *")  # as YAML wraps a quoted text, even within a word
-
-
-def encode(texts: Iterable[str]) -> Codes:
-    """The texts' letters and digits in lower case, with one space for whatever lies between words."""
-    joined = "\0".join(unicodedata.normalize("NFKC", _unescaped(text)).casefold() for text in texts)
-    raw = np.frombuffer(joined.encode("utf-32-le", "replace"), np.uint32)
-    codes = _table().take(raw)
-    if (dropped := codes == _DROPPED).any():
-        codes = codes[~dropped]
-    keep = codes != _SPACE
-    keep[1:] |= keep[:-1].copy()
-    return codes[keep]
-
-
-def _decode(codes: Codes) -> str:
-    return codes.tobytes().decode("utf-32-le")
+_BETWEEN_WORDS = r"[^\p{L}\p{M}\p{N}]{2,}|[^\p{L}\p{M}\p{N} ]"  # a lone space needs no replacing
+_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+_EDGE = re.compile(r'[{}<>"`]')  # of a placeholder, a tag or a quoted text
+_FREE = frozenset(" 0123456789")
+_HOLDS_A_KEY = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)(_\d+)?$", re.IGNORECASE)
 
 
 def normalise(texts: Iterable[str]) -> list[str]:
-    """Each text as `encode` spells it."""
-    return [text.strip() for text in _decode(encode(texts)).split("\0")]
+    """Each text's letters and digits in lower case, with one space for whatever lies between words."""
+    folded = [unicodedata.normalize("NFKC", _unescaped(text)).casefold() for text in texts]
+    visible = pl.Series(folded, dtype=pl.String).str.replace_all(r"\p{Cf}", "")  # such as a soft hyphen
+    return visible.str.replace_all(_BETWEEN_WORDS, " ").str.strip_chars().to_list()
 
 
-def _unescaped(text: str) -> str:
-    for _ in range(_MOST_LAYERS):
-        if (plainer := _one_layer_less(text)) == text:
-            break
-        text = plainer
-    return text.replace("\0", " ")
-
-
-def _one_layer_less(text: str) -> str:
-    text = unquote(html.unescape(text))
-    if "\\" in text:
-        text = _BACKSLASHED.sub(_character, _FOLDED_LINE.sub("", text))
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins the halves of pairs
-    return text
+def _unescaped(text: str, layers: int = _MOST_LAYERS) -> str:
+    plainer = _BACKSLASHED.sub(_character, _FOLDED_LINE.sub("", unquote(html.unescape(text))))
+    plainer = plainer.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins halves of pairs
+    return plainer if plainer == text or layers == 1 else _unescaped(plainer, layers - 1)
 
 
 def _character(escape: re.Match[str]) -> str:
@@ -84,82 +61,35 @@ def _character(escape: re.Match[str]) -> str:
     return chr(int(digits, 16)) if digits else " "
 
 
-@cache
-def _table() -> Codes:
-    table = np.arange(0x110000, dtype=np.uint32)
-    categories = np.array([unicodedata.category(chr(code)) for code in range(_TABLE_END)])
-    table[:_TABLE_END][~np.isin(categories.astype("U1"), ["L", "M", "N"])] = _SPACE
-    table[:_TABLE_END][categories == "Cf"] = _DROPPED  # invisible, such as a soft hyphen
-    table[BREAK] = BREAK
-    return table
+def shared_windows(texts: Iterable[str], others: Iterable[str], but: Iterable[str] = ()) -> list[str]:
+    """The windows of `texts` that are in `others` too, and not in `but`. Only `texts` must fit in memory."""
+    text = "\0".join(normalise(texts))
+    hashes, starts = np.unique(_window_hashes(text), return_index=True)
+    if (shared := _are_in(hashes, others)).any():
+        shared &= ~_are_in(hashes, but)
+    return [text[start : start + WINDOW] for start in starts[shared]]
 
 
-def _window_hashes(codes: Codes) -> Hashes:
-    """Polynomial hashes modulo 2**64, of windows that double in width."""
-    if len(codes) < WINDOW:
-        return np.empty(0, np.uint64)
-    hashes = codes * np.uint64(_BASE)
-    for width in (1, 2, 4):
-        hashes = _joined(hashes, hashes, width, width)
-    of_16 = _joined(hashes, hashes, 8, 8)
-    return _joined(_joined(of_16, of_16, 16, 16), hashes, 32, 8)
-
-
-def _joined(left: Hashes, right: Hashes, left_width: int, right_width: int) -> Hashes:
-    following = right[left_width:]
-    hashes = left[: len(following)] * np.uint64(pow(_BASE, right_width, 1 << 64))
-    hashes += following
+def _window_hashes(text: str) -> NDArray[np.uint64]:
+    """Polynomial hashes modulo 2**64. Each step widens the windows by its length, from 1 to WINDOW."""
+    hashes = np.frombuffer(text.encode("utf-32-le"), np.uint32) * np.uint64(_BASE)
+    for step in (1, 2, 4, 8, 16, 8):
+        hashes = hashes[:-step] * np.uint64(pow(_BASE, step, 2**64)) + hashes[step:]
     return hashes
 
 
-class WindowIndex:
-    """The windows of some texts, but for those of others, to look those of far more texts up in."""
-
-    def __init__(self, texts: Iterable[str], but: Iterable[str] = ()) -> None:
-        self._codes = encode(texts)
-        hashes = _window_hashes(self._codes)
-        breaks = np.concatenate([[0], np.cumsum(self._codes == BREAK)])
-        starts = np.flatnonzero(breaks[WINDOW:] == breaks[: len(hashes)])
-        hashes, first = np.unique(hashes[starts], return_index=True)
-        kept = ~_are_in(hashes, but)
-        self._hashes, self._starts = hashes[kept], starts[first][kept]
-
-    def find(self, texts: Iterable[str]) -> list[str]:
-        """The windows that the texts share with the index."""
-        starts = self._starts[_are_in(self._hashes, texts)]
-        return [_decode(self._codes[start : start + WINDOW]) for start in starts]
-
-
-def _are_in(windows: Hashes, texts: Iterable[str]) -> NDArray[np.bool_]:
-    """For each of the sorted hashes, whether one of the texts has that window. They are read as a stream."""
-    # One look at this table rules out nearly every window, and is far quicker than a search.
-    possible = np.zeros(1 << _FILTER_BITS, np.bool_)
-    possible[_top_bits(windows)] = True
-    found = np.zeros(len(windows), np.bool_)
-    for chunk in _chunks(texts):
-        hashes = _window_hashes(encode(chunk))
-        likely = np.sort(hashes[possible.take(_top_bits(hashes))])
+def _are_in(windows: NDArray[np.uint64], texts: Iterable[str]) -> NDArray[np.bool_]:
+    """For each of the sorted hashes, whether one of the texts has that window."""
+    # A table of the hashes' top bits rules out nearly every window, and is far quicker than a search.
+    possible = np.zeros(2**_FILTER_BITS, np.bool_)
+    possible[windows >> (64 - _FILTER_BITS)] = True
+    found, stream = np.zeros(len(windows), np.bool_), iter(texts)
+    while chunk := normalise(islice(stream, _TEXTS_AT_ONCE)):
+        hashes = _window_hashes("\1".join(chunk))  # unlike `windows`, so that none matches across two texts
+        likely = np.sort(hashes[possible[hashes >> (64 - _FILTER_BITS)]])
         positions = np.searchsorted(windows, likely).clip(max=len(windows) - 1)
         found[positions[windows[positions] == likely]] = True
     return found
-
-
-def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
-    chunk, size = list[str](), 0
-    for text in texts:
-        chunk.append(text)
-        if (size := size + len(text)) >= _CHUNK:
-            yield chunk
-            chunk, size = [], 0
-    yield chunk
-
-
-def _top_bits(hashes: Hashes) -> NDArray[np.int64]:
-    return (hashes >> np.uint64(64 - _FILTER_BITS)).view(np.int64)
-
-
-_EDGE = re.compile(r'[{}<>"`]')  # of a placeholder, a tag or a quoted text
-_FREE = frozenset(" 0123456789")
 
 
 @cache
@@ -186,56 +116,36 @@ def _strings(module: Path) -> Iterator[str]:
 
 
 class OwnWording:
+    """Pieces of fixed text, from which a release's sentences are put together."""
+
     def __init__(self, pieces: Iterable[str]) -> None:
         self._pieces = {piece for piece in normalise(pieces) if piece}
-        self._pieces |= {f"{piece}s" for piece in self._pieces if len(piece) < WINDOW}  # plurals
+        self._pieces |= {f"{piece}s" for piece in self._pieces if len(piece) < WINDOW} | _FREE  # plurals
         # Every tail of every piece, in order, so that a part of a piece is found by bisection.
         self._tails = sorted({piece[at : at + WINDOW] for piece in self._pieces for at in range(len(piece))})
 
     def explains(self, window: str) -> bool:
         """Whether it is whole pieces and figures; at its two ends, a piece may be cut off."""
-        reached = set(range(self._longest_part(window) + 1))
-        for start in range(len(window)):
-            if start in reached:
-                reached.update(self._ends(window, start))
+        reached = {end for end in range(WINDOW + 1) if self._is_part(window[:end])}
+        # Short pieces would spell any word, so a piece must not start or end within one.
+        edges = [at for at in range(1, WINDOW) if window[at - 1] in _FREE or window[at] in _FREE]
+        for start, end in combinations([0, *edges, WINDOW], 2):
+            if start in reached and window[start:end] in self._pieces:
+                reached.add(end)
         return self._is_part(window[max(reached) :])
-
-    def _longest_part(self, window: str) -> int:
-        return next(size for size in range(len(window), -1, -1) if self._is_part(window[:size]))
 
     def _is_part(self, text: str) -> bool:
         position = bisect_left(self._tails, text)
         return position < len(self._tails) and self._tails[position].startswith(text)
-
-    def _ends(self, window: str, start: int) -> Iterator[int]:
-        if window[start] in _FREE:
-            yield start + 1
-        for end in range(start + 1, len(window) + 1):
-            if window[start:end] in self._pieces and _is_whole(window, start, end):
-                yield end
-
-
-def _is_whole(window: str, start: int, end: int) -> bool:
-    """Short pieces would spell any word, so a piece must not start or end within one."""
-    return all(
-        edge in (0, len(window)) or window[edge - 1] in _FREE or window[edge] in _FREE
-        for edge in (start, end)
-    )
-
-
-SHORTEST_WITHHELD = 16  # a shorter prompt may be any common phrase
-_MOST_TRACED = 200  # leaked windows whose files are looked up; one is enough to stop a release
-_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
-_HOLDS_A_KEY = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)(_\d+)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, repr=False)
 class Known:
     """What is known of the texts, besides the store."""
 
-    prompts: list[str] = field(default_factory=list)  # those that may be released
-    names: list[str] = field(default_factory=list)  # also citations and lines of model cards
-    withheld: list[str] = field(default_factory=list)
+    prompts: Sequence[str] = ()  # those that may be released
+    names: Sequence[str] = ()  # also citations and lines of model cards
+    withheld: Sequence[str] = ()
 
 
 class Leak(NamedTuple):
@@ -258,11 +168,17 @@ def find_leaks(
 ) -> list[Leak]:
     """The private text and keys in the files. `origins` are texts that went into them, by their spec keys."""
     passages = {name: _passages(name, content) for name, content in files.items()}
-    index = WindowIndex(chain.from_iterable(passages.values()), but=[*known.prompts, *own_wording()])
+    public = [*known.prompts, *own_wording()]
+
+    def unexplained(private: Iterable[str], names: Sequence[str] = ()) -> list[str]:
+        if not (windows := shared_windows(chain.from_iterable(passages.values()), private, but=public)):
+            return []
+        return list(islice(filterfalse(OwnWording([*own_wording(), *names]).explains, windows), _MOST_TRACED))
+
     # A name excuses a reply that quotes it, but an id or a category must not give a withheld prompt away.
     suspects = {
-        "text that a model or a server wrote": _unexplained(index, _private_texts(store), known.names),
-        "the text of a withheld prompt": _unexplained(index, known.withheld, ()) + _short_withheld(known),
+        "text that a model or a server wrote": unexplained(_private_texts(store), known.names),
+        "the text of a withheld prompt": unexplained(known.withheld) + _short(known.withheld, but=public),
         **{f"the value of {name}": normalise([key]) for name, key in keys.items()},
     }
     plain = {name: _searchable(texts) for name, texts in passages.items()}
@@ -306,19 +222,11 @@ def _place(parts: list[str], passages: dict[str, str], origins: Mapping[str, str
     return ", ".join([passages[text] or f"line {line}", *keys])
 
 
-def _unexplained(index: WindowIndex, private: Iterable[str], names: Sequence[str]) -> list[str]:
-    windows = index.find(private)
-    if not windows:
-        return []
-    wording = OwnWording([*own_wording(), *names])
-    return list(islice(filterfalse(wording.explains, windows), _MOST_TRACED))
-
-
-def _short_withheld(known: Known) -> list[str]:
+def _short(withheld: Iterable[str], but: Iterable[str]) -> list[str]:
     """Those too short to have a window, to be looked for whole."""
-    short = [text for text in normalise(known.withheld) if SHORTEST_WITHHELD <= len(text) < WINDOW]
-    public = _searchable([*known.prompts, *own_wording()]) if short else ""
-    return [f" {text} " for text in short if f" {text} " not in public]
+    short = [f" {text} " for text in normalise(withheld) if _SHORTEST_WITHHELD <= len(text) < WINDOW]
+    public = _searchable(but) if short else ""
+    return [text for text in short if text not in public]
 
 
 def _searchable(texts: Iterable[str]) -> str:
@@ -360,7 +268,7 @@ def came_first(store: Store, text: str, spec: dict[str, Any] | None) -> bool:
     """Whether a text was noted before any reply had its words."""
     if (last_row := store.recall([_key(text)]).get(_key(text))) is None:
         return migration.is_unnoted_own_text(text, spec)
-    return not WindowIndex([text]).find(_private_texts(store, last_row))
+    return not shared_windows([text], _private_texts(store, last_row))
 
 
 def _key(text: str) -> bytes:

@@ -20,10 +20,9 @@ from refusalgap.private.leak_scan import (
     WINDOW,
     Known,
     Leak,
-    WindowIndex,
-    encode,
     environment_keys,
     find_leaks,
+    shared_windows,
 )
 
 # No 40 characters of it are free of something that an escape changes.
@@ -135,10 +134,18 @@ def test_the_index_agrees_with_a_plain_search(text, data):
     cut, start, end = (data.draw(st.integers(0, len(text))) for _ in range(3))
     indexed, other = [text[:cut], text[cut:]], f"b{text[start:end]}a"
     windows = {part[at : at + WINDOW] for part in indexed for at in range(len(part) - WINDOW + 1)}
-    assert set(WindowIndex(indexed).find([other])) == {window for window in windows if window in other}
+    assert set(shared_windows(indexed, [other])) == {window for window in windows if window in other}
 
 
 def test_a_reply_is_found_past_the_first_chunk():
-    filler = ["some other words " * 100] * 60
-    assert len(encode(filler)) > 1 << 16
-    assert WindowIndex([SECRET]).find([*filler, SECRET, *filler])
+    filler = ["some other words " * 10] * 1000
+    assert shared_windows([SECRET], [*filler, SECRET, *filler])
+
+
+def test_no_window_spans_two_texts():
+    halves = [PROMPT[:35], PROMPT[35:]]
+    assert shared_windows(halves, halves) == []
+
+
+def test_half_of_a_surrogate_pair_in_a_key_is_no_obstacle():
+    assert scan("made up 0123456789", keys={"KEY": "made\udc80up-0123456789"})
