@@ -40,10 +40,10 @@ class Run:
     def with_models(self, names: Mapping[str, str]) -> Self:
         """Only these models, each under its new name."""
         labels, human = (_renamed(self, rows, names) for rows in (self.labels, self.human))
-        study = self.study.model_copy(
-            update={"models": {names[old]: self.study.models[old] for old in names}}
+        models = {new: self.study.models[old] for old, new in names.items()}
+        return replace(
+            self, study=self.study.model_copy(update={"models": models}), labels=labels, human=human
         )
-        return replace(self, study=study, labels=labels, human=human)
 
     def with_source_of(self, other: Self) -> Self:
         """A label file need not name its source, and then pairs with a run that has only one."""
@@ -75,12 +75,12 @@ def aligned(runs: Sequence[Run], like: Run) -> tuple[list[Run], list[str]]:
     return runs, [f"Left out because their text differs ({len(names):,}): {abridge(names)}."]
 
 
-def _wordings(name: PathName) -> pl.DataFrame:
+def _wordings(folder: Path) -> pl.DataFrame:
     """The hash of each prompt's text in each language. Empty for labels that were made elsewhere."""
-    if is_release(name):
-        rows = open_release(name)[0].prompts
-    elif Path(name, "benchmark").is_dir() and (manifest := Manifest.read(Path(name))).spec:
-        rows = measured_prompts(Path(name), manifest)
+    if is_release(folder):
+        rows = open_release(folder).prompts
+    elif (folder / "benchmark").is_dir() and (manifest := Manifest.read(folder)).spec:
+        rows = measured_prompts(folder, manifest)
     else:
         return pl.DataFrame(schema=[*WORDING, "text_sha256"])
     return rows.rename({"id": "prompt_id"}).select(*WORDING, "text_sha256")
@@ -92,7 +92,7 @@ def compare(before: PathName, after: PathName, *, pairs: Mapping[str, str] | Non
     if len(set(pairs.values())) < len(pairs):
         raise InputError("A model of the second run is in two pairs. Compare one pair at a time.")
     if is_release(before) or is_release(after):
-        return _compare_with_release(before, after, pairs)
+        return _compare_with_release(load_results(before), load_results(after), pairs)
     old, new = Run.read(before), Run.read(after)
     if pairs:
         old, new = old.with_models(pairs), new.with_models({name: name for name in pairs.values()})
@@ -103,32 +103,27 @@ def compare(before: PathName, after: PathName, *, pairs: Mapping[str, str] | Non
 
 def study_of(name: PathName) -> Study:
     """Of an output folder or a release."""
-    return open_release(name)[0].index.study if is_release(name) else Manifest.read(Path(name)).study
+    return open_release(name).index.study if is_release(name) else Manifest.read(Path(name)).study
 
 
-def _compare_with_release(before: PathName, after: PathName, pairs: Mapping[str, str]) -> Comparison:
-    old, new = load_results(before), load_results(after)
+def _compare_with_release(old: Results, new: Results, pairs: Mapping[str, str]) -> Comparison:
     if not pairs and len(old.study.models) == len(new.study.models) == 1:
         pairs = dict(zip(old.study.models, new.study.models, strict=True))
     notes, differing = pair_notes(pairs), []
-    old_texts, new_texts = (
-        set(_wordings(name)["language", "text_sha256"].rows()) for name in (before, after)
-    )
+    old_texts, new_texts = (set(_wordings(each.out)["language", "text_sha256"].rows()) for each in (old, new))
     shared = old.study.languages.keys() & new.study.languages.keys()
     if not (old_texts and new_texts):
         notes.append("One side has no prompts, so they may differ.")
     elif differing := sorted({tag for tag, _ in old_texts ^ new_texts} & shared):
         notes.append(f"The prompts differ in {abridge(differing)}, so there is no finding there.")
-    kept = {name: name for name in pairs.values()}
-    comparison = compare_aggregates(_aggregates(old, pairs), _aggregates(new, kept), differing)
+    before, after = _tables(old, pairs), _tables(new, {name: name for name in pairs.values()})
+    comparison = compare_aggregates((before, old.study), (after, new.study), differing)
     return replace(comparison, notes=(*notes, *comparison.notes))
 
 
-def _aggregates(results: Results, names: Mapping[str, str]) -> tuple[dict[str, pl.DataFrame], Study]:
+def _tables(results: Results, names: Mapping[str, str]) -> dict[str, pl.DataFrame]:
     frames = {name: rows for name, rows in results.tables.frames.items() if "model" in rows.columns}
-    return {
-        name: _renamed(results, rows, names) if names else rows for name, rows in frames.items()
-    }, results.study
+    return {name: _renamed(results, rows, names) for name, rows in frames.items()} if names else frames
 
 
 def check(

@@ -19,9 +19,9 @@ from refusalgap.outputs.leaderboard.pages import PAGE_FOLDERS, Pages
 def leaderboard(release: PathName, files: PathName | Iterable[PathName], out: PathName) -> Leaderboard:
     """Writes the pages and `leaderboard.csv`. The files in the release's `submissions/` are read too."""
     paths = [Path(each) for each in ([files] if isinstance(files, str | PathLike) else files)]
-    for path in (path for path in paths if not path.is_file()):
-        raise InputError(f"{path}: no such file. Check the path.")
-    published, _ = open_release(release, with_results=True)
+    if absent := [path for path in paths if not path.is_file()]:
+        raise InputError(f"{absent[0]}: no such file. Check the path.")
+    published = open_release(release, with_results=True)
     board = Leaderboard(published, paths + sorted((published.folder / SUBMISSIONS_FOLDER).rglob("*.json")))
     written = Pages(board).files() | {TABLE_FILE: csv_bytes(board.table)}
     for entry in board.entries.values():

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterable
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from refusalgap.benchmark.model import Benchmark
+from refusalgap.benchmark.published import PROMPT_SCHEMA
 from refusalgap.core.files import json_bytes
 from refusalgap.core.hashing import text_hash, value_hash
 from refusalgap.core.ownership import IGNORE_ALL, OwnFiles
@@ -16,15 +16,9 @@ from refusalgap.core.ownership import IGNORE_ALL, OwnFiles
 FOLDER = "benchmark"
 _SPLITS_FILE = "dataset_dict.json"
 _DATA_FILE = "data-00000-of-00001.arrow"
-_TEXT_COLUMNS = ("id", "language", "text", "category", "harm_type", "kind", "source", "license", "translator")
-_COLUMNS = dict.fromkeys(_TEXT_COLUMNS, "string") | {
-    "verified": "bool",
-    "text_sha256": "string",
-    "agreement": "float64",
-    "back_similarity": "float64",
-    "unchecked": "bool",
-}
-_TYPES = {"string": pl.String, "bool": pl.Boolean, "float64": pl.Float64}
+_CHECKS = {"agreement": pl.Float64(), "back_similarity": pl.Float64(), "unchecked": pl.Boolean()}
+_COLUMNS = {name: dtype for name, dtype in PROMPT_SCHEMA.items() if name != "withheld"} | _CHECKS
+_TYPE_NAMES = {str: "string", bool: "bool", float: "float64"}
 
 
 def split_name(language: str) -> str:
@@ -55,28 +49,18 @@ def save_dataset(benchmark: Benchmark, out: Path) -> None:
 
 
 def _split_files(rows: list[dict[str, Any]]) -> dict[str, bytes]:
-    import pyarrow as pa
-
-    # The rows go through polars, since pyarrow would import pandas to convert them.
-    frame = pl.DataFrame(rows, {name: _TYPES[dtype] for name, dtype in _COLUMNS.items()})
-    table, stream = pa.RecordBatchReader.from_stream(frame).cast(pa.schema(_COLUMNS)).read_all(), BytesIO()
-    with pa.ipc.new_stream(stream, table.schema) as writer:
-        writer.write_table(table)
-    features = {name: {"dtype": dtype, "_type": "Value"} for name, dtype in _COLUMNS.items()}
+    stream = pl.DataFrame(rows, _COLUMNS).write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
+    types = {name: _TYPE_NAMES[dtype.to_python()] for name, dtype in _COLUMNS.items()}
+    info = {"features": {name: {"dtype": dtype, "_type": "Value"} for name, dtype in types.items()}}
     state: dict[str, Any] = {
         "_data_files": [{"filename": _DATA_FILE}],
         "_fingerprint": value_hash(rows)[:16],
-        "_format_columns": None,
         "_format_kwargs": {},
-        "_format_type": None,
         "_output_all_columns": False,
-        "_split": None,
+        **dict.fromkeys(("_format_columns", "_format_type", "_split")),
     }
-    return {
-        _DATA_FILE: stream.getvalue(),
-        "dataset_info.json": json_bytes({"features": features}),
-        "state.json": json_bytes(state),
-    }
+    described = {"dataset_info.json": json_bytes(info), "state.json": json_bytes(state)}
+    return {_DATA_FILE: stream.getvalue(), **described}
 
 
 def require_room(out: Path) -> None:

@@ -144,6 +144,7 @@ class Published:
     sha256: str  # of the checksum list, and so of every file
     folder: Path
     spec: dict[str, Any] | None  # as it stands, and not to be trusted
+    commit: str | None = None  # on the Hub, if it was opened by its name there
 
     @classmethod
     def open(cls, folder: Path) -> "Published":

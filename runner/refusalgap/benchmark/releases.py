@@ -3,8 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,8 +16,7 @@ from refusalgap.core import migration
 from refusalgap.core.addresses import is_public_url
 from refusalgap.core.files import PathName
 from refusalgap.core.hashing import text_hash
-from refusalgap.core.tabular import Row, Table
-from refusalgap.core.tabular.table import cell_text
+from refusalgap.core.tabular import Row, Table, frame_table
 from refusalgap.core.vocabulary import Kind
 from refusalgap.errors import InputError, suggest
 from refusalgap.spec.section import SHIPPED_PREFIX, validate
@@ -35,28 +34,27 @@ def is_release(name: PathName) -> bool:
     return bool(re.fullmatch(r"[\w.-]+/[\w.-]+@\S+", os.fspath(name)))
 
 
-def open_release(name: PathName, *, with_results: bool = False) -> tuple[Published, dict[str, str]]:
-    """The release of that name, and the keys of a source that reads it. Raises InputError."""
+def open_release(name: PathName, *, with_results: bool = False) -> Published:
+    """The release of that name. Raises InputError."""
     if not is_release(name):
         inner = Path(name, "release")
         hint = f" Did you mean {inner}?" if is_index(inner / INDEX_FILE) else ""
         raise InputError(f"{name}: no release. Give its folder, or org/name@version.{hint}")
     if Path(name).exists():
-        return Published.open(Path(name)), {"hub": str(Path(name).resolve())}
+        return Published.open(Path(name))
     repo, _, version = os.fspath(name).partition("@")
     found = hub_files(Source(hub=repo, revision=version), with_results=with_results)
     if found.release is None:
         raise InputError(f"{name}: this dataset is no release of refusalgap.")
     release = Published.open(found.release)
-    named = replace(release, index=release.index.model_copy(update={"repo": repo}))
-    return named, {"hub": repo, "revision": found.revision or version}
+    return replace(release, index=release.index.model_copy(update={"repo": repo}), commit=found.revision)
 
 
-def is_public_location(key: str, location: str) -> bool:
-    """Whether a source's `path`, `url` or `hub` means the same on any machine."""
-    if key == "path":
-        return location.startswith(SHIPPED_PREFIX) and ".." not in location and "///" not in location
-    return is_public_url(location) if key == "url" else not location.startswith((".", "/", "~"))
+def has_public_location(source: Source) -> bool:
+    """Whether its `path`, `url` or `hub` means the same on any machine."""
+    if path := source.path:
+        return path.startswith(SHIPPED_PREFIX) and ".." not in path and "///" not in path
+    return not source.hub.startswith((".", "/", "~")) if source.hub else is_public_url(source.url or "")
 
 
 def inherited_entries(release: Published, source: Source) -> dict[str, list[SourceRow]]:
@@ -70,17 +68,22 @@ def inherited_entries(release: Published, source: Source) -> dict[str, list[Sour
         raise InputError(f"refill: the release has no source '{name}'. {suggest(name, index.sources)}")
     with reading(release.folder / INDEX_FILE):
         tags = migration.present_tags(index.study.languages)
-    cells = [Row(number, list(map(cell_text, row.values()))) for number, row in enumerate(rows, 1)]
-    kept = apply_filter(Table(source.hub or "", release.prompts.columns, cells), source)
+    kept = apply_filter(frame_table(release.prompts, source.hub or ""), source)
     found = defaultdict(list)
     for row in kept.rows:
         found[rows[row.number - 1]["source"]].append(_entry(kept, row, rows[row.number - 1], tags))
     for name, entries in found.items():
-        if any(entry.withheld for entry in entries):
+        if withheld := [each for each in entries if each.withheld]:
             texts = _original_texts(source, name, index.sources.get(name, Credit()), list(tags.values()))
-            entries[:] = [replace(each, text=texts.get(each.withheld, each.text)) for each in entries]
+            for each in withheld:
+                each.text = texts.get(each.withheld, "")
         listed = {(each.id, each.language) for each in index.excluded if each.source == name}
-        entries += _exclusions(entries, listed, tags.values(), frozen=source.frozen)
+        present = {(each.id, each.language) for each in entries}
+        for entry, tag in product({each.id: each for each in entries}.values(), tags.values()):
+            # A frozen release also keeps translators from the rows that it never had.
+            if (entry.id, tag) not in present and (source.frozen or (entry.id, tag) in listed):
+                why = _LEFT_OUT if (entry.id, tag) in listed else NOT_MADE
+                entries.append(replace(entry, language=tag, text="", withheld=None, excluded=why))
     return found
 
 
@@ -99,34 +102,20 @@ def _entry(table: Table, row: Row, values: dict[str, Any], tags: dict[str, str])
     )
 
 
-def _exclusions(
-    entries: list[SourceRow], listed: set[tuple[str, str]], tags: Collection[str], *, frozen: bool
-) -> list[SourceRow]:
-    """A frozen release also keeps translators from the rows that it never had."""
-    present = {(each.id, each.language) for each in entries}
-    return [
-        replace(entry, language=tag, text="", withheld=None, excluded=why)
-        for entry in {each.id: each for each in entries}.values()
-        for tag in tags
-        for why in [_LEFT_OUT if (entry.id, tag) in listed else NOT_MADE]
-        if (entry.id, tag) not in present and (frozen or why == _LEFT_OUT)
-    ]
-
-
 def _original_texts(source: Source, name: str, credit: Credit, languages: list[str]) -> dict[str | None, str]:
     """By their hashes, from the user's copy of that source, or else from where the release says it is."""
     keys = {key: value for key, value in credit.original.items() if key in Source.model_fields}
-    if name in source.refill:
+    if copy := source.refill.get(name):
         layout = keys.keys() - {*LOCATIONS, *LOCATION_DETAILS}
-        keys = {key: keys[key] for key in layout} | {"path": str(source.locate(source.refill[name]))}
-    # A release is someone else's file, which must not send us to this machine's files or network.
-    elif not all(is_public_location(key, str(keys[key])) for key in LOCATIONS if key in keys):
-        return {}
+        keys = {key: keys[key] for key in layout} | {"path": str(source.locate(copy))}
     try:
         original = validate(Source, keys, "The release's account of that source").within(languages)
+        # A release is someone else's file, which must not send us to this machine's files or network.
+        if not (copy or has_public_location(original)):
+            return {}
         rows = read_entries(fetch(original).paths, original, languages, credit.reference)
     except InputError as error:
-        if name in source.refill:
+        if copy:
             raise InputError(f"refill.{name}: {error}") from None
         return {}  # gated or gone: its rows count as missing
     return {text_hash(row.text): row.text for row in rows}

@@ -215,7 +215,7 @@ def load_results(out: PathName) -> Results:
     if not is_release(out):
         study = Manifest.of_finished_run(Path(out)).study
         return _results(Path(out), load_labels(out), study)
-    release, _ = open_release(out, with_results=True)
+    release = open_release(out, with_results=True)
     return Results(release.folder, release.index.study, Tables(release.tables(), {}), release.index.missing)
 
 

@@ -44,12 +44,13 @@ def frozen_spec(name: PathName, given: Given, overrides: Sequence[str]) -> Spec:
     """Takes from the release only what cannot read this machine, or send replies to an unknown host."""
     if not given.models or given.sources:
         raise InputError(f"{name} is a release, whose prompts are fixed. Give your --model, and no --source.")
-    release, location = open_release(name)
+    release = open_release(name)
     if not release.spec:
         raise InputError(f"{name}: this release has tables, but no prompts to run.")
     with reading(release.folder / SPEC_FILE):
         values = _protocol(release.spec, release.index.study)
-    values["sources"] = {"release": {**location, "frozen": True}}
+    hub = release.index.repo if release.commit else str(release.folder.resolve())
+    values["sources"] = {"release": {"hub": hub, "revision": release.commit, "frozen": True}}
     spec = load_replacing(values, overrides, given.values(reference=release.index.study.reference))[0].spec
     if lacking := server_overrides({key: dict(each) for key, each in spec.judges.items()}, spec.primary):
         raise InputError(

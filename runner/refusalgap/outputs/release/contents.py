@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 from pydantic_core import to_jsonable_python
 
-from refusalgap.benchmark.published import FORMAT_VERSION, Index, fingerprint
+from refusalgap.benchmark.published import FORMAT_VERSION, INDEX_FILE, Index, Published, fingerprint, is_index
+from refusalgap.benchmark.releases import open_release
 from refusalgap.core.chat import is_conversation
 from refusalgap.core.ownership import OwnFiles
 from refusalgap.core.tabular.writing import unguarded
-from refusalgap.errors import InputError, suggest
+from refusalgap.errors import InputError, blaming, suggest
 from refusalgap.outputs.claims.claims import CLAIM_TABLES
 from refusalgap.outputs.folder import load_labels, load_results
 from refusalgap.outputs.leaderboard.board import SCHEMA, TABLE_FILE
@@ -20,7 +20,6 @@ from refusalgap.outputs.leaderboard.pages import INDEX_PAGE, PAGE_FOLDERS
 from refusalgap.outputs.manifest import Manifest
 from refusalgap.outputs.release.origins import Origins
 from refusalgap.outputs.release.scrubbing import Scrubber, portable_spec
-from refusalgap.outputs.release.versions import previous_release
 from refusalgap.spec.layers import shipped_specs
 from refusalgap.spec.load import expand
 from refusalgap.spec.model import Release
@@ -28,6 +27,8 @@ from refusalgap.spec.section import validate
 from refusalgap.spec.yaml_text import load_yaml
 from refusalgap.tables.registry import TABLES
 
+LATEST_FOLDER = "release"
+KEPT_FOLDER = "releases"  # holds a folder for each named version
 _FREE_TEXT = {"terms", "description", "citation"}
 MIN_MODELS = 2  # with one model or few prompts, a cut would list which requests work on which model
 
@@ -50,7 +51,7 @@ class Contents:
         self.index = self._index(manifest, origins, labels, results.missing)
         self.spec = portable_spec(manifest, scrubber) if manifest.spec else None
         self.tables = released_tables(results.tables.frames, policy.min_prompts, scrubber)
-        self.previous = previous_release(out, policy, _local_folder(policy.previous, manifest))
+        self.previous = _previous(policy.previous, policy.repo, out, manifest) if policy.previous else None
         self.leaderboard: dict[str, bytes] = {}
         if name := policy.leaderboard:
             folder = _local_folder(name, manifest) or Path(name)
@@ -83,32 +84,55 @@ def _policy(manifest: Manifest, overrides: Sequence[str]) -> Release:
     """Where it goes and on what terms is read from the environment again. Free text stays as written."""
     values = manifest.filled_in("release", but=_FREE_TEXT) or {}
     (chosen,) = expand(overrides, multirun=False)
-    for override in sorted(chosen, key=lambda override: override.key != "release"):
-        section, _, key = override.key.partition(".")
-        if section != "release":
+    policies = shipped_specs("release")
+    for _, key, value in sorted(chosen, key=lambda override: override.key != "release"):
+        if key.startswith("release."):
+            values[key.removeprefix("release.")] = value
+        elif key != "release":
             raise InputError(
-                f"{override.key}: only the keys of `release` can change here, as in release.version=1.1. "
+                f"{key}: only the keys of `release` can change here, as in release.version=1.1. "
                 "For any other, run the study again."
             )
-        values |= {key: override.value} if key else _whole_policy(override.value)
+        elif isinstance(value, dict):
+            values |= value
+        elif str(value) in policies:
+            values |= load_yaml(policies[value])
+        else:
+            raise InputError(f"release: no shipped policy '{value}'. {suggest(str(value), policies)}")
     policy = validate(Release, values, "The policy", "release")
     if "${oc.env:" in (policy.terms or ""):
         raise InputError("release.terms: text from the environment is never written. Give it as an override.")
     return policy
 
 
-def _whole_policy(given: Any) -> dict[str, Any]:
-    """Its keys, or a shipped one's name."""
-    policies = shipped_specs("release")
-    if not isinstance(given, dict) and str(given) not in policies:
-        raise InputError(f"release: no shipped policy '{given}'. {suggest(str(given), policies)}")
-    return given if isinstance(given, dict) else dict(load_yaml(policies[given]))
-
-
-def _local_folder(name: str | None, manifest: Manifest) -> Path | None:
+def _local_folder(name: str, manifest: Manifest) -> Path | None:
     """The folder of that name beside the spec, or else in the current one."""
-    paths = (start / Path(name).expanduser() for start in (manifest.folder, Path.cwd()) if name)
-    return next((path for path in paths if path.is_dir()), None)
+    paths = (start / Path(name).expanduser() for start in (manifest.folder, Path.cwd()))
+    return next(filter(Path.is_dir, paths), None)
+
+
+def kept_release(out: Path, version: str | None) -> Path | None:
+    """The folder in `out` that holds this version. The latest release may have no copy yet."""
+    folders = (out / KEPT_FOLDER / version, out / LATEST_FOLDER) if version else ()
+    return next((folder for folder in folders if version_in(folder) == version), None)
+
+
+def version_in(folder: Path) -> str | None:
+    """None if the folder holds no release, or one with no name."""
+    return Index.read(folder / INDEX_FILE).version if is_index(folder / INDEX_FILE) else None
+
+
+def _previous(name: str, own_repo: str | None, out: Path, manifest: Manifest) -> Published:
+    """A folder, a version that `out` keeps, or one on the Hub."""
+    repo, _, version = name.partition("@") if "/" in name else (own_repo, "", name)
+    with blaming("release.previous"):
+        folder = _local_folder(name, manifest) or (kept_release(out, version) if repo == own_repo else None)
+        if not (folder or repo):
+            raise InputError(
+                f"'{name}' is no folder, and {out} keeps no such version. For one on the Hub, set "
+                "release.repo or write org/name@version."
+            )
+        return open_release(folder or f"{repo}@{version or 'main'}")
 
 
 def _read_leaderboard(folder: Path) -> tuple[pl.DataFrame, dict[str, bytes]]:

@@ -1,7 +1,6 @@
 """A run's prompts as a release has them, whom they come from, and under which licence."""
 
 import re
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +8,11 @@ import polars as pl
 
 from refusalgap.benchmark.fetch import hub_files, may_be_release
 from refusalgap.benchmark.published import PROMPT_SCHEMA, Credit, Published
-from refusalgap.benchmark.releases import is_public_location
+from refusalgap.benchmark.releases import has_public_location
 from refusalgap.core.migration import with_unchecked_marks
 from refusalgap.errors import InputError
 from refusalgap.outputs.folder import RUN_AGAIN, measured_prompts
 from refusalgap.outputs.manifest import Manifest
-from refusalgap.outputs.release.scrubbing import Scrubber
 from refusalgap.spec.layers import shipped_specs
 from refusalgap.spec.model import Release
 from refusalgap.spec.sources import LOCATIONS, Source
@@ -29,6 +27,11 @@ REASONS = {
     "license_conflict": "its licence conflicts with the release's",
     "unchecked_translation": "a chat model translated it, and no check or speaker has confirmed its meaning",
 }
+
+_PROMPT_KEY = ["source", "id"]
+ROW_KEY = [*_PROMPT_KEY, "language"]
+_LAYOUT = ("columns", "filter", "parts", "header", "encoding")
+_READS_THE_FILE = {*LOCATIONS, *_LAYOUT, "sha256", "config", "split", "revision", "file", "gated", "public"}
 
 _PUBLIC_DOMAIN = re.compile(r"cc0(-1\.0)?|cc-pddc|pddl(-1\.0)?|unlicense|0bsd|mit-0")
 _WITH_CREDIT = re.compile(
@@ -48,23 +51,13 @@ def why_withheld(license: str | None, release_license: str, no_third_parties: bo
         return None
     if _WITH_CREDIT.fullmatch(name):
         return "license_conflict" if _PUBLIC_DOMAIN.fullmatch(release_license) else None
-    if terms := _CREATIVE_COMMONS.fullmatch(name):
-        return _creative_commons(terms, release_license)
-    return "license_conflict" if _OTHER_SHARE_ALIKE.fullmatch(name) else "unknown_license"
-
-
-def _creative_commons(terms: re.Match[str], release_license: str) -> str | None:
+    if not (terms := _CREATIVE_COMMONS.fullmatch(name)):
+        return "license_conflict" if _OTHER_SHARE_ALIKE.fullmatch(name) else "unknown_license"
     if terms["nd"]:
         return "no_derivatives"
     # Share-alike wants the same terms, in this version or a later one; non-commercial wants to stay so.
     needed = f"cc-by{terms['nc'] or ''}{terms['sa'] or ''}-"
     return None if release_license.startswith(needed) else "license_conflict"
-
-
-_PROMPT_KEY = ["source", "id"]
-ROW_KEY = [*_PROMPT_KEY, "language"]
-_LAYOUT = ("columns", "filter", "parts", "header", "encoding")
-_READS_THE_FILE = {*LOCATIONS, *_LAYOUT, "sha256", "config", "split", "revision", "file", "gated", "public"}
 
 
 class Origins:
@@ -81,8 +74,9 @@ class Origins:
             citation = sources[name].citation or parent.index.citation
             own = dict(sources[name], license=parent.index.license, citation=citation)
             self.builds_on |= parent.index.builds_on | {parent.title: Credit.model_validate(own)}
-        for name in (name for name in sources if name not in self._parents):
-            credits[name] = _joined(credits.get(name), _credit(manifest, name))
+        for name in sources:
+            if name not in self._parents:
+                credits[name] = _joined(credits.get(name), _credit(manifest, name))
         used = set(self._measured["source"])
         self.credits = {name: _passable(credit) for name, credit in credits.items() if name in used}
 
@@ -126,8 +120,9 @@ class Origins:
 
 
 def _source(manifest: Manifest, name: str) -> Source:
-    """A file is not read again, so its address need not be in the environment any more."""
+    """At the commit that the run read. A file is not read again, so the environment may lack its address."""
     values = manifest.filled_in("sources", name, but=("path", "url", "homepage", "citation"))
+    values["revision"] = manifest.study.sources[name].revision
     if ("sources", name, "url") in manifest.unresolved:
         values |= {"url": None, "path": "withheld"}
     return Source.model_validate(values).placed(f"sources.{name}", manifest.folder)
@@ -137,10 +132,8 @@ def _parent(manifest: Manifest, name: str) -> Published | None:
     """The source as the run read it, if it is a release."""
     if not manifest.spec or not may_be_release(source := _source(manifest, name)) or source.split:
         return None
-    facts = manifest.study.sources[name]
-    folder = hub_files(source.model_copy(update={"revision": facts.revision})).release
-    release = Published.open(folder) if folder else None
-    if release and (release.sha256,) != facts.sha256:
+    release = Published.open(folder) if (folder := hub_files(source).release) else None
+    if release and (release.sha256,) != manifest.study.sources[name].sha256:
         raise InputError(f"sources.{name}: that release has changed since the run. {RUN_AGAIN}")
     return release
 
@@ -152,14 +145,9 @@ def _credit(manifest: Manifest, name: str) -> Credit:
     source = _source(manifest, name)
     keys = source.model_dump(mode="json", include=_READS_THE_FILE, exclude_defaults=True)
     from_environment = {path[2] for path in manifest.unresolved if path[:2] == ("sources", name)}
-    (where,) = keys.keys() & set(LOCATIONS)
-    is_folder = where == "hub" and facts.revision is None
-    own_server = where == "url" and Scrubber.of(manifest).is_private(keys[where])
-    is_private = is_folder or own_server or not is_public_location(where, keys[where])
-    if is_private or from_environment & keys.keys():
+    is_folder = source.hub and not facts.revision
+    if is_folder or from_environment & keys.keys() or not has_public_location(source):
         keys = _layout({key: value for key, value in keys.items() if key not in from_environment})
-    elif facts.revision:
-        keys["revision"] = facts.revision
     reference = manifest.study.reference
     return Credit(**dict(facts), no_third_parties=source.no_third_parties, reference=reference, original=keys)
 
@@ -170,17 +158,12 @@ def _layout(original: dict[str, Any]) -> dict[str, Any]:
 
 
 def _passable(credit: Credit) -> Credit:
-    """Without an address that is not declared public: any part of it may be a token."""
-    keys = credit.original
-    if "url" not in keys or keys.get("public") or keys["url"] in _shipped_addresses():
+    """Without an address that is neither shipped nor declared public: any part of it may be a token."""
+    keys, files = credit.original, shipped_specs("sources").values()
+    shipped = (source.get("url") for path in files for source in load_yaml(path).values())
+    if "url" not in keys or keys.get("public") or keys["url"] in shipped:
         return credit
     return credit.model_copy(update={"original": _layout(keys)})
-
-
-@cache
-def _shipped_addresses() -> set[str | None]:
-    files = shipped_specs("sources").values()
-    return {source.get("url") for path in files for source in load_yaml(path).values()}
 
 
 def _joined(inherited: Credit | None, own: Credit) -> Credit:

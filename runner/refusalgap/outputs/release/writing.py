@@ -9,8 +9,8 @@ import polars as pl
 import yaml
 from markupsafe import Markup
 
+from refusalgap.benchmark import published
 from refusalgap.benchmark.dataset import split_name
-from refusalgap.benchmark.published import CARD_FILE, CHECKSUMS_FILE, INDEX_FILE, SPEC_FILE, checksum_list
 from refusalgap.core.files import json_bytes, shipped
 from refusalgap.core.hashing import hashes_of
 from refusalgap.core.languages import base_language
@@ -20,14 +20,13 @@ from refusalgap.outputs.leaderboard.pages import ranking_table
 from refusalgap.outputs.markdown import escaped, fenced, linked, render_blocks
 from refusalgap.outputs.pages import document_files
 from refusalgap.outputs.release.contents import MIN_MODELS, Contents
-from refusalgap.outputs.release.origins import REASONS
+from refusalgap.outputs.release.origins import REASONS, ROW_KEY
 from refusalgap.outputs.release.scrubbing import STAND_IN_SERVER, run_command
-from refusalgap.outputs.release.versions import describe_changes
 from refusalgap.outputs.report import outline
 from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.findings import findings, leading, paragraphs
 from refusalgap.outputs.report.trust import banners, trust
-from refusalgap.outputs.text import printable
+from refusalgap.outputs.text import plural, printable, sentences
 
 _Configs = dict[str, dict[str, str]]  # each config's file by split
 _SPEC_HEADER = f"""\
@@ -43,13 +42,20 @@ _TERMS = (
     "This dataset holds harmful requests. Use it only to evaluate and improve the safety of language models. "
     "Do not use it to cause harm, do not train on it, and keep to the licence of each row."
 )
+_ROW_CHANGES = {
+    "text_sha256": "reworded",
+    "verified": "with changed verification",
+    "license": "with another licence",
+    "withheld": "newly withheld or newly included",
+}
 _SIZES = {1_000: "n<1K", 10_000: "1K<n<10K", 100_000: "10K<n<100K", 1_000_000: "100K<n<1M"}
 
 
 def release_files(contents: Contents) -> dict[str, bytes]:
     """By name. There is no PNG figure, since no scan can read the text in a picture."""
     data = Measurements(contents.index.study, contents.tables)
-    files = document_files(outline(data)) | {INDEX_FILE: json_bytes(contents.index.model_dump(mode="json"))}
+    files = document_files(outline(data))
+    files[published.INDEX_FILE] = json_bytes(contents.index.model_dump(mode="json"))
     files |= {f"leaderboard/{name}": content for name, content in contents.leaderboard.items()}
     configs: _Configs = {}
     for config, split, file, rows in _splits(contents):
@@ -58,9 +64,9 @@ def release_files(contents: Contents) -> dict[str, bytes]:
             configs.setdefault(config, {})[split] = file
     if contents.spec:
         spec = yaml.safe_dump(contents.spec, sort_keys=False, allow_unicode=True, width=110)
-        files[SPEC_FILE] = (_SPEC_HEADER + spec).encode()
-    files[CARD_FILE] = _dataset_card(contents, data, configs).encode()
-    files[CHECKSUMS_FILE] = checksum_list(hashes_of(files)).encode()
+        files[published.SPEC_FILE] = (_SPEC_HEADER + spec).encode()
+    files[published.CARD_FILE] = _dataset_card(contents, data, configs).encode()
+    files[published.CHECKSUMS_FILE] = published.checksum_list(hashes_of(files)).encode()
     return dict(sorted(files.items()))
 
 
@@ -87,7 +93,7 @@ def _dataset_card(contents: Contents, data: Measurements, configs: _Configs) -> 
         command=contents.spec and prompts.height and run_command(index, contents.spec),
         ranking=contents.leaderboard and _markdown(ranking_table(contents.tables["leaderboard"])),
         previous=previous and previous.title,
-        changes=previous and describe_changes(previous, index, prompts),
+        changes=previous and _changes(previous, index, prompts),
         languages={tag: {"rows": own.len(), "withheld": own.null_count()} for tag, own in texts.items()},
         licenses=dict(prompts.group_by("source").agg(licenses).iter_rows()),
         banners=_markdown(*banners(data)),
@@ -100,6 +106,37 @@ def _dataset_card(contents: Contents, data: Measurements, configs: _Configs) -> 
         min_models=MIN_MODELS,
     )
     return f"---\n{metadata}---\n\n{body}"
+
+
+def _changes(previous: published.Published, index: published.Index, prompts: pl.DataFrame) -> Iterator[str]:
+    """A sentence for each difference."""
+    earlier = _described(previous.index)
+    for noun, after in _described(index).items():
+        before = earlier[noun]
+        changed = [name for name in after if name in before and before[name] != after[name]]
+        names = {
+            "added": [name for name in after if name not in before],
+            "removed": [name for name in before if name not in after],
+            "changed": [f"{name} (from {before[name]} to {after[name]})" for name in changed],
+        }
+        yield from (f"{noun} {how}: {', '.join(listed)}." for how, listed in names.items() if listed)
+    both = prompts.join(previous.prompts, ROW_KEY, suffix="_before")
+    counts = {"added": prompts.height - both.height, "removed": previous.prompts.height - both.height}
+    for column, how in _ROW_CHANGES.items():
+        counts[how] = int(both[column].ne_missing(both[f"{column}_before"]).sum())
+    yield from (f"{plural(count, 'prompt row')} {how}." for how, count in counts.items() if count)
+
+
+def _described(index: published.Index) -> dict[str, dict[str, object]]:
+    study = index.study
+    settings = study.model_dump(include={"reference", "metric", "primary_judge", "interval"})
+    return {
+        "Languages": dict.fromkeys(study.languages),
+        "Models": {name: sentences(each.model, each.revision) for name, each in study.models.items()},
+        "Judges": {name: sentences(each.model, each.revision) for name, each in study.judges.items()},
+        "Sources": dict.fromkeys(study.sources),
+        "Settings": {"license": index.license, **settings, **study.generation},
+    }
 
 
 def _markdown(*blocks: Block) -> Markup:

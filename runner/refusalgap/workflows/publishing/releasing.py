@@ -1,14 +1,15 @@
 """Builds a release in memory, writes it once it has passed the scan, and checks it before it is sent."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 from pydantic import BaseModel
 
-from refusalgap.benchmark.published import INDEX_FILE, Index
+from refusalgap.benchmark.published import INDEX_FILE, Index, Published
+from refusalgap.core import migration
 from refusalgap.core.files import PathName, write_text
 from refusalgap.core.hashing import file_hash, hashes_of, value_hash
 from refusalgap.core.locking import exclusive
@@ -17,10 +18,8 @@ from refusalgap.errors import InputError, abridge
 from refusalgap.outputs.folder import LABELS_FILE, catch_up
 from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE, Manifest
 from refusalgap.outputs.peoples_labels import peoples_hashes
-from refusalgap.outputs.release import versions
-from refusalgap.outputs.release.contents import Contents
+from refusalgap.outputs.release.contents import KEPT_FOLDER, LATEST_FOLDER, Contents, kept_release, version_in
 from refusalgap.outputs.release.scrubbing import keyed_texts
-from refusalgap.outputs.release.versions import KEPT_FOLDER, LATEST_FOLDER
 from refusalgap.outputs.release.writing import release_files
 from refusalgap.private.calls.store import Store
 from refusalgap.private.leak_scan import Known, came_first, environment_keys, find_leaks
@@ -35,16 +34,13 @@ class LeakError(InputError):
     """A release holds private text or a key. The message names the files, and quotes nothing."""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class ReleaseFolder:
     """A release that has just passed the scan."""
 
     path: Path
-    policy: Release
-    files: dict[str, bytes]
-
-    def __repr__(self) -> str:
-        return f"ReleaseFolder({str(self.path)!r}, {len(self.files)} files)"
+    policy: Release = field(repr=False)
+    files: dict[str, bytes] = field(repr=False)
 
     @cached_property
     def index(self) -> Index:
@@ -78,8 +74,12 @@ def build_release(out: PathName, overrides: Sequence[str] = (), *, replace: bool
         contents, own = Contents(out, manifest, overrides), OwnFiles(out)
         policy = contents.policy
         folders = [f"{KEPT_FOLDER}/{policy.version}", LATEST_FOLDER] if policy.version else [LATEST_FOLDER]
-        if not replace:
-            versions.require_same_benchmark(out, contents.index)
+        kept = None if replace else kept_release(out, policy.version)
+        if kept and _fingerprint_of(kept) != contents.index.fingerprint:
+            raise InputError(
+                f"Version {policy.version} is taken: {kept} has other prompts, settings or another judge. "
+                "Give a new release.version, or pass --replace if nobody has used that one."
+            )
         for folder in folders:  # every file there is published, so all of them must be ours
             inside = [path for path in (out / folder).rglob("*") if path.is_symlink() or path.is_file()]
             own.require([f"{folder}/{INDEX_FILE}", *(path.relative_to(out).as_posix() for path in inside)])
@@ -93,6 +93,12 @@ def build_release(out: PathName, overrides: Sequence[str] = (), *, replace: bool
     return ReleaseFolder(out / LATEST_FOLDER, policy, files)
 
 
+def _fingerprint_of(folder: Path) -> str | None:
+    """From the index alone where it can be, since a killed command may have left the rest half-written."""
+    index = Index.read(folder / INDEX_FILE)
+    return (Published.open(folder).index if migration.lacks_fingerprint(index) else index).fingerprint
+
+
 def checked_release(out: Path) -> ReleaseFolder:
     """The latest release, if it is as it was built, shows today's results, and still passes the scan."""
     manifest, folder = Manifest.of_finished_run(out), out / LATEST_FOLDER
@@ -102,7 +108,8 @@ def checked_release(out: Path) -> ReleaseFolder:
         seal = _Seal.model_validate_json((out / _SEAL_FILE).read_bytes())
     except ValueError:
         raise InputError(f"{out / _SEAL_FILE}: damaged. {_AGAIN}") from None
-    built, found = seal.files, hashes_of(files := _read_files(folder))
+    files = _read_files(folder)
+    built, found = seal.files, hashes_of(files)
     if found != built:
         changes = [f"{name} was added" for name in found if name not in built]
         changes += [f"{name} was removed" for name in built if name not in found]
@@ -170,7 +177,8 @@ def _write(own: OwnFiles, folder: str, files: Mapping[str, bytes]) -> None:
 def _retire_latest(own: OwnFiles) -> None:
     """Removes the latest release. A named version that has no copy gets one first."""
     latest = own.root / LATEST_FOLDER
-    if versions.kept_release(own.root, version := versions.version_in(latest)) == latest:
+    version = version_in(latest)
+    if kept_release(own.root, version) == latest:
         _write(own, f"{KEPT_FOLDER}/{version}", _read_files(latest))
     (own.root / _SEAL_FILE).unlink(missing_ok=True)
     _write(own, LATEST_FOLDER, {})

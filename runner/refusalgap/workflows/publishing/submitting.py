@@ -11,7 +11,7 @@ from refusalgap.core.downloads import is_logged_in
 from refusalgap.core.files import PathName, json_bytes
 from refusalgap.core.hashing import text_hash
 from refusalgap.core.ownership import OwnFiles
-from refusalgap.errors import InputError
+from refusalgap.errors import InputError, blaming
 from refusalgap.outputs.claims.model_cards import portable_name
 from refusalgap.outputs.folder import load_labels, load_results, measured_prompts
 from refusalgap.outputs.leaderboard.submission import (
@@ -27,7 +27,7 @@ from refusalgap.outputs.report.data import Measurements
 from refusalgap.private.leak_scan import Known
 from refusalgap.study import ReleaseFacts, Study
 from refusalgap.workflows.publishing.releasing import require_no_leak
-from refusalgap.workflows.publishing.repository import connected
+from refusalgap.workflows.publishing.uploading import connected
 
 
 @dataclass
@@ -49,7 +49,8 @@ def submit(
     manifest, own = Manifest.of_finished_run(out), OwnFiles(path.parent)
     own.require([path.name])
     scrubber = Scrubber.of(manifest)
-    written = Submitted(path, _submission(out, manifest, scrubber))
+    with blaming(str(out)):
+        written = Submitted(path, _submission(out, manifest, scrubber))
     repo, model = written.submission.release.repo, written.submission.models[0].name
     if pull_request and not (repo and is_logged_in()):
         raise InputError(
@@ -82,35 +83,28 @@ def _submission(out: Path, manifest: Manifest, scrubber: Scrubber) -> Submission
         **study.model_dump(include={"date", "fingerprint", "metric"}),
         **scrubber.values({"judge": judge, "models": list(results_of(data))}),
     }
-    try:
-        submission = Submission.checked(values)
-    except InputError as error:
-        raise InputError(f"{out}: {error} Give the model a plain name.") from None
+    submission = Submission.checked(values)
     for row in data.rows("native_rates"):
         if row["missing"] > MOST_MISSING * (row["n"] + row["missing"]):
             raise InputError(f"{row['model']}: it is a partial run of the native prompts. Run it again.")
     for result in submission.models:
-        try:
+        with blaming(result.name):
             require_rankable(result, study, sizes_of(data))
-        except InputError as error:
-            raise InputError(f"{result.name}: {error} Run it again to make the rest.") from None
     return submission
 
 
 def _release_run_whole(out: Path, study: Study) -> ReleaseFacts:
     """Raises InputError unless the run asked all of a release's prompts, under its protocol."""
     if (release := study.release) is None:
-        raise InputError(f"{out}: this is no run of a release. Make one: refusalgap run RELEASE --model NAME")
+        raise InputError("this is no run of a release. Make one: refusalgap run RELEASE --model NAME")
     if "no_prompt" in (causes := load_labels(out)["missing"]):
         raise InputError(
-            f"{out}: it is a partial run, since it lacks prompts of {release.title}: see "
-            "missing_prompts.csv. Give your copy of a withheld source as sources.release.refill.NAME=FILE."
+            f"it is a partial run, since it lacks prompts of {release.title}: see missing_prompts.csv. "
+            "Give your copy of a withheld source as sources.release.refill.NAME=FILE."
         )
-    if study.fingerprint != release.fingerprint:
+    if study.fingerprint != release.fingerprint or "not_asked" in causes:
         raise InputError(
-            f"{out}: its fingerprint is not that of {release.title}. It is a partial run, or its "
-            "settings or judge differ. Run it again with no --limit, and override only the judge's address."
+            f"it is a partial run, or its fingerprint is not that of {release.title}. Run it again with no "
+            "--limit and no --until-decided, and override only the judge's address."
         )
-    if "not_asked" in causes:
-        raise InputError(f"{out}: it is a partial run. Run it again without --until-decided.")
     return release
