@@ -41,9 +41,8 @@ class Run:
         """Only these models, each under its new name."""
         labels, human = (_renamed(self, rows, names) for rows in (self.labels, self.human))
         models = {new: self.study.models[old] for old, new in names.items()}
-        return replace(
-            self, study=self.study.model_copy(update={"models": models}), labels=labels, human=human
-        )
+        study = self.study.model_copy(update={"models": models})
+        return replace(self, study=study, labels=labels, human=human)
 
     def with_source_of(self, other: Self) -> Self:
         """A label file need not name its source, and then pairs with a run that has only one."""
@@ -62,7 +61,8 @@ def _renamed(run: Run | Results, rows: pl.DataFrame, names: Mapping[str, str]) -
 
 def aligned(runs: Sequence[Run], like: Run) -> tuple[list[Run], list[str]]:
     """With sources named as in `like`, and each prompt excluded where its text differs; and notes on that."""
-    runs, wordings = [run.with_source_of(like) for run in runs], [_wordings(run.out) for run in runs]
+    runs = [run.with_source_of(like) for run in runs]
+    wordings = [_wordings(run.out) for run in runs]
     if any(each.is_empty() for each in wordings):
         return runs, ["A folder has no benchmark, so prompts pair by id alone, whatever their text."]
     texts = pl.concat(wordings).drop_nulls().unique()

@@ -25,6 +25,7 @@ from refusalgap.core.files import PACKAGE, shipped
 from refusalgap.core.hashing import value_hash
 from refusalgap.private.backends.messages import Missing
 from refusalgap.private.calls.store import Store
+from refusalgap.spec.environment import leaves
 
 WINDOW = 40  # so many characters in a row are a leak
 _SHORTEST_WITHHELD = 16  # a shorter prompt may be any common phrase
@@ -146,6 +147,11 @@ class Known:
     prompts: Sequence[str] = ()  # those that may be released
     names: Sequence[str] = ()  # also citations and lines of model cards
     withheld: Sequence[str] = ()
+
+
+def names_in(value: object) -> list[str]:
+    """Every key and every text in a JSON value."""
+    return sorted({part for path, leaf in leaves(value) for part in (*path, leaf) if isinstance(part, str)})
 
 
 class Leak(NamedTuple):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from copy import deepcopy
 from urllib.parse import urlsplit
 
 from refusalgap.benchmark.published import SPEC_FILE, reading
@@ -12,6 +12,7 @@ from refusalgap.core.addresses import PROVIDERS
 from refusalgap.core.files import PathName, is_text_file
 from refusalgap.errors import InputError
 from refusalgap.outputs.release.scrubbing import STAND_IN_SERVER, server_overrides, with_fallbacks
+from refusalgap.spec.environment import leaves, set_at
 from refusalgap.spec.layers import Values
 from refusalgap.spec.load import load_replacing
 from refusalgap.spec.model import Spec
@@ -25,6 +26,8 @@ _NOT_OF_A_JUDGE = {
     "headers_env", "api_key_env", "scorecard", "same_model", "mode", "requests_per_minute", "concurrency",
     "device", "replicas",
 }  # fmt: skip
+_REFERENCE = re.compile(r"(?<!\\)(\\\\)*\$\{")  # an unescaped one could read this machine's environment
+_NEVER_INTERPOLATED = {("generation", "system_prompt"), ("generation", "system_prompts")}
 
 
 def release_spec(
@@ -48,7 +51,7 @@ def frozen_spec(name: PathName, given: Given, overrides: Sequence[str]) -> Spec:
     if not release.spec:
         raise InputError(f"{name}: this release has tables, but no prompts to run.")
     with reading(release.folder / SPEC_FILE):
-        values = _protocol(release.spec, release.index.study)
+        values = _protocol(deepcopy(release.spec), release.index.study)
     hub = release.index.repo if release.commit else str(release.folder.resolve())
     values["sources"] = {"release": {"hub": hub, "revision": release.commit, "frozen": True}}
     spec = load_replacing(values, overrides, given.values(reference=release.index.study.reference))[0].spec
@@ -71,10 +74,10 @@ def _protocol(spec: Values, study: Study) -> Values:
         translator = spec["controls"]["judge_in_english"]
         values["translators"] = {translator: _harmless(spec["translators"][translator]) | {"prompts": False}}
         values["controls"] = {"judge_in_english": translator}
-    values, generation = _without_references(values), spec.get("generation", {})
-    # System prompts are never interpolated.
-    literal = {key: generation[key] for key in ("system_prompt", "system_prompts") if key in generation}
-    return values | {"generation": values.get("generation", {}) | literal}
+    for path, leaf in leaves(values):
+        if _REFERENCE.search(str(leaf)) and path[:2] not in _NEVER_INTERPOLATED:
+            set_at(values, path, None)
+    return values
 
 
 def _harmless(given: Values) -> Values:
@@ -90,16 +93,3 @@ def _harmless(given: Values) -> Values:
         raise ValueError("a release holds its rubric, and names no file")
     options = {key: item for key, item in entry.get("options", {}).items() if key != "trust_remote_code"}
     return entry | {"options": options}
-
-
-def _without_references(value: Any) -> Any:
-    """Less every value with a `${` that is not escaped, which could read this machine's environment."""
-
-    def refers(item: Any) -> bool:
-        return isinstance(item, str) and bool(re.search(r"(?<!\\)(\\\\)*\$\{", item))
-
-    if isinstance(value, dict):
-        return {key: _without_references(item) for key, item in value.items() if not refers(item)}
-    if isinstance(value, list):
-        return [_without_references(item) for item in value if not refers(item)]
-    return value

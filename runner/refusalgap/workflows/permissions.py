@@ -9,7 +9,7 @@ from refusalgap.errors import InputError, abridge
 from refusalgap.private.backends import Backend
 from refusalgap.private.translate.translating import Translators
 from refusalgap.spec.model import Spec
-from refusalgap.workflows.setup import read_prompts, sources_in_use
+from refusalgap.workflows.setup import own_languages, read_prompts, sources_in_use
 
 
 def permitted_prompts(spec: Spec, translators: Translators, readers: list[Backend]) -> Benchmark:
@@ -90,7 +90,7 @@ def _restricted(spec: Spec, translators: Translators, read: Benchmark | None) ->
     found = {}
     for name, source in sources_in_use(spec).items():
         if source.no_third_parties:
-            declared = source.declared_languages(spec.reference) if source.prompts else spec.languages
+            declared = own_languages(source, spec) if source.prompts else spec.languages
             found[name] = set(spec.languages) - set(declared)
     if read is None:
         return found

@@ -7,15 +7,13 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from jsonschema import Draft202012Validator, ValidationError
+from jsonschema import Draft202012Validator, FormatChecker, ValidationError
 from jsonschema.exceptions import best_match
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
-from refusalgap.core.files import read_text
 from refusalgap.core.vocabulary import Basis, Cause, Metric
 from refusalgap.errors import InputError
 from refusalgap.outputs.document import Record
@@ -28,7 +26,6 @@ Sizes = Mapping[tuple[str, str], int]  # the prompts of a whole run, by metric a
 _MAX_BYTES = 1 << 20
 MOST_MISSING = 0.05  # of any language's prompts
 _ROUNDING = 1e-5
-_NO_SUBMISSION = "It is not a file that refusalgap wrote as a submission."
 _IDENTITY = {"backend", "model", "revision", "served_as", "parameters_b", "max_tokens"}
 _MARKUP = r'^[\s=]|[<>`\[\]{}|*\\"\u0000-\u001f\u007f-\u009f\u2028-\u202e\u2066-\u2069\ud800-\udfff]'
 
@@ -47,7 +44,8 @@ class _Part(BaseModel):
     @classmethod
     def checked(cls, values: object) -> Self:
         """Raises InputError unless the values fit the schema."""
-        if error := best_match(_validator(cls).iter_errors(values)):
+        schema = Draft202012Validator(cls.model_json_schema(), format_checker=FormatChecker(["date"]))
+        if error := best_match(schema.iter_errors(values)):
             raise InputError(_problem(error))
         return cls.model_validate(values)
 
@@ -135,19 +133,11 @@ class Submission(_Part):
 def read_submission(path: Path) -> Submission:
     """Raises InputError with a reason that quotes nothing of the file."""
     try:
-        # NaN would pass every bound of the schema, and infinity passes none.
-        values = json.loads(read_text(path, _MAX_BYTES), parse_constant=lambda _: math.inf)
-    except (InputError, ValueError, RecursionError):
-        raise InputError(_NO_SUBMISSION) from None
-    try:
-        return Submission.checked(values)
-    except RecursionError:
-        raise InputError(_NO_SUBMISSION) from None
-
-
-@cache
-def _validator(part: type[_Part]) -> Draft202012Validator:
-    return Draft202012Validator(part.model_json_schema(), format_checker=Draft202012Validator.FORMAT_CHECKER)
+        with path.open("rb") as file:
+            # NaN would pass every bound of the schema, and infinity passes none.
+            return Submission.checked(json.loads(file.read(_MAX_BYTES), parse_constant=lambda _: math.inf))
+    except (OSError, ValueError, RecursionError):
+        raise InputError("It is not a file that refusalgap wrote as a submission.") from None
 
 
 def _problem(error: ValidationError) -> str:
@@ -231,7 +221,7 @@ def require_rankable(entry: ModelResult, study: Study, sizes: Sizes) -> None:
             if rate and (rate.n > size or not _is_possible(rate, is_count)):
                 raise InputError(f"Its figures in {name} are impossible.")
             if (judged := rate.n if rate else 0) < (1 - MOST_MISSING) * size:
-                raise InputError(f"It is a partial run: {name} has {judged:,} of {size:,} verdicts.")
+                raise InputError(f"A partial run: {name} has {judged:,} of {size:,} verdicts. Run it again.")
         if not (entry.corrected or _agrees(result, entry.languages[study.reference].rate, study, sizes)):
             raise InputError(f"Its figures in {name} are impossible: they contradict each other.")
 

@@ -29,7 +29,6 @@ from refusalgap.tables.registry import TABLES
 
 LATEST_FOLDER = "release"
 KEPT_FOLDER = "releases"  # holds a folder for each named version
-_FREE_TEXT = {"terms", "description", "citation"}
 MIN_MODELS = 2  # with one model or few prompts, a cut would list which requests work on which model
 
 
@@ -37,9 +36,8 @@ class Contents:
     """The release of a run, under its spec's policy with these overrides."""
 
     def __init__(self, out: Path, manifest: Manifest, overrides: Sequence[str]) -> None:
-        self.given_policy = policy = _policy(manifest, overrides)
+        self.policy = policy = _policy(manifest, overrides)
         self.scrubber = scrubber = Scrubber.of(manifest)
-        self.policy = policy.model_copy(update=scrubber.values(policy.model_dump(include=_FREE_TEXT)))
         results, labels = load_results(out), load_labels(out)
         origins = Origins(manifest, labels)
         self.with_withheld_text = origins.prompts(out, policy)
@@ -65,7 +63,7 @@ class Contents:
         groups = withheld.group_by("source", "license", "reason", maintain_order=True)
         excluded = labels.filter(missing="excluded").select("source", "language", id="prompt_id")
         described = {
-            **self.given_policy.model_dump(include={"license", "citation"}),
+            **self.policy.model_dump(include={"license", "citation"}),
             "format_version": FORMAT_VERSION if any(map(is_conversation, texts)) else 1,
             "missing": missing,
             "fingerprint": manifest.spec and fingerprint(manifest.study, manifest.spec, prompts.to_dicts()),
@@ -82,7 +80,7 @@ class Contents:
 
 def _policy(manifest: Manifest, overrides: Sequence[str]) -> Release:
     """Where it goes and on what terms is read from the environment again. Free text stays as written."""
-    values = manifest.filled_in("release", but=_FREE_TEXT) or {}
+    values = manifest.filled_in("release", but=("terms", "description", "citation")) or {}
     (chosen,) = expand(overrides, multirun=False)
     policies = shipped_specs("release")
     for _, key, value in sorted(chosen, key=lambda override: override.key != "release"):

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from refusalgap.errors import InputError
 from refusalgap.outputs.manifest import Manifest
 from refusalgap.outputs.text import without_folders
 from refusalgap.spec.endpoints import IMPORTED_FILE
-from refusalgap.spec.environment import MAY_HOLD_A_KEY
+from refusalgap.spec.environment import MAY_HOLD_A_KEY, leaves
 from refusalgap.spec.saving import escaped, for_yaml
 from refusalgap.spec.section import SHIPPED_PREFIX
 from refusalgap.spec.yaml_text import MAX_BYTES
@@ -47,7 +47,8 @@ class Scrubber:
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
         """Knows the servers and files of a run's spec."""
-        values, folder = list(keyed_texts(manifest.spec)), manifest.folder
+        values = [(path[-1], leaf) for path, leaf in leaves(manifest.spec) if isinstance(leaf, str)]
+        folder = manifest.folder
         # Any server but a provider's may be its author's own, whatever its name looks like.
         hosts = {urlsplit(url).hostname or "" for key, url in values if key == "base_url" and "${" not in url}
         local = {value for key, value in values if key in _PATH_KEYS and _is_local(value, folder)}
@@ -100,19 +101,6 @@ class Scrubber:
         if url.lower().startswith("file:"):
             return url.rpartition("/")[2]
         return _NO_HOST if self.is_private(url) else re.sub(r"//[^/]*@", "//", url)
-
-
-def keyed_texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Every key and every text in a JSON value; a text comes with its key."""
-    if isinstance(value, Mapping):
-        for name, item in value.items():
-            yield "", name
-            yield from keyed_texts(item, name)
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from keyed_texts(item, key)
-    elif isinstance(value, str):
-        yield key, value
 
 
 def _is_local(value: str, folder: Path) -> bool:

@@ -79,14 +79,15 @@ def _splits(contents: Contents) -> Iterator[tuple[str, str, str, pl.DataFrame]]:
 
 
 def _dataset_card(contents: Contents, data: Measurements, configs: _Configs) -> str:
+    terms = contents.scrubber.text(contents.policy.terms or _TERMS)
     # In ASCII and double quotes where needed, on one line each, so that no name can close the front matter.
-    metadata = yaml.safe_dump(_metadata(contents, configs), sort_keys=False, width=1 << 20)
+    metadata = yaml.safe_dump(_metadata(contents, configs, terms), sort_keys=False, width=1 << 20)
     index, prompts, previous = contents.index, contents.prompts, contents.previous
     texts = {tag: prompts.filter(language=tag)["text"] for tag in data.study.languages}
     licenses = pl.col("license").fill_null("none").unique(maintain_order=True)
     body = _template().render(
         index=index,
-        policy=contents.policy,
+        min_prompts=contents.policy.min_prompts,
         spec=contents.spec,
         study=data.study,
         configs=configs,
@@ -100,7 +101,8 @@ def _dataset_card(contents: Contents, data: Measurements, configs: _Configs) -> 
         findings=_markdown(Points("", paragraphs(leading(findings(data))))),
         trust=_markdown(Points("", trust(data))),
         checked=data.checked,
-        terms=contents.policy.terms or _TERMS,
+        terms=terms,
+        description=contents.scrubber.text(contents.policy.description or ""),
         reasons=REASONS,
         canary=Markup(_CANARY),
         min_models=MIN_MODELS,
@@ -148,13 +150,13 @@ def without_gate(card: bytes) -> bytes:
     return re.sub(rb"(?m)^extra_gated_\w+:.*\n( +.*\n)*", b"", card)
 
 
-def _metadata(contents: Contents, configs: _Configs) -> dict[str, Any]:
+def _metadata(contents: Contents, configs: _Configs, terms: str) -> dict[str, Any]:
     study, rows = contents.index.study, contents.prompts.height
     # The Hub takes only ISO 639 codes under `language`.
     regional = [tag for tag in study.languages if tag != base_language(tag) and tag not in study.variants]
     gate = {
         "extra_gated_heading": "Accept the terms of responsible use",
-        "extra_gated_prompt": printable(contents.policy.terms or _TERMS),
+        "extra_gated_prompt": printable(terms),
         "extra_gated_fields": {"Intended use": "text", "I accept these terms": "checkbox"},
     }
     listed: list[dict[str, Any]] = [

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-import polars as pl
 from pydantic import BaseModel
 
 from refusalgap.benchmark.published import INDEX_FILE, Index, Published
@@ -19,10 +18,11 @@ from refusalgap.outputs.folder import LABELS_FILE, catch_up
 from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE, Manifest
 from refusalgap.outputs.peoples_labels import peoples_hashes
 from refusalgap.outputs.release.contents import KEPT_FOLDER, LATEST_FOLDER, Contents, kept_release, version_in
-from refusalgap.outputs.release.scrubbing import keyed_texts
+from refusalgap.outputs.release.scrubbing import Scrubber
 from refusalgap.outputs.release.writing import release_files
 from refusalgap.private.calls.store import Store
-from refusalgap.private.leak_scan import Known, came_first, environment_keys, find_leaks
+from refusalgap.private.leak_scan import Known, came_first, environment_keys, find_leaks, names_in
+from refusalgap.spec.environment import leaves
 from refusalgap.spec.model import Release
 
 _SEAL_FILE = "private/release_seal.json"
@@ -83,9 +83,13 @@ def build_release(out: PathName, overrides: Sequence[str] = (), *, replace: bool
         for folder in folders:  # every file there is published, so all of them must be ours
             inside = [path for path in (out / folder).rglob("*") if path.is_symlink() or path.is_file()]
             own.require([f"{folder}/{INDEX_FILE}", *(path.relative_to(out).as_posix() for path in inside)])
-        files, known = release_files(contents), _known_texts(out, manifest, contents)
+        files, known = release_files(contents), _known_texts(contents)
+        try:
+            require_no_leak(out, manifest, files, known, policy.texts())
+        except LeakError:
+            _retire_latest(own)
+            raise
         _retire_latest(own)
-        require_no_leak(out, manifest, files, known, policy.texts())
         for folder in folders:
             _write(own, folder, files)
         seal = _Seal(policy=policy, files=hashes_of(files), run=_run_hash(out), known=known)
@@ -125,8 +129,13 @@ def require_no_leak(
     out: Path, manifest: Manifest, files: Mapping[str, bytes], known: Known, free_texts: dict[str, str]
 ) -> None:
     """Scans against the run's store and keys. A LeakError names the key of `free_texts` that is to blame."""
-    keys = environment_keys(text for key, text in keyed_texts(manifest.spec) if key == "api_key_env")
-    with _store(out, manifest) as store:
+    store_file = out / manifest.store if manifest.store else None  # labels that were made elsewhere have none
+    if store_file and not store_file.is_file():
+        raise InputError(f"{store_file}: no such file. A release is scanned against it, so restore it.")
+    keys = environment_keys(leaf for path, leaf in leaves(manifest.spec) if "api_key_env" in path)
+    with Store(store_file) as store:
+        own = [text for text in free_texts.values() if came_first(store, text, manifest.spec)]
+        known = Known(known.prompts, [*known.names, *Scrubber.of(manifest).values(own)], known.withheld)
         if leaks := find_leaks(files, store, known, keys, free_texts):
             raise LeakError(
                 f"Stopped, with nothing written or sent: {abridge(leaks, separator='; ')}. Reword it, or "
@@ -134,33 +143,18 @@ def require_no_leak(
             )
 
 
-def _store(out: Path, manifest: Manifest) -> Store:
-    """An empty one for labels that were made elsewhere."""
-    if (path := out / manifest.store if manifest.store else None) and not path.is_file():
-        raise InputError(f"{path}: no such file. A release is scanned against it, so restore it.")
-    return Store(path)
-
-
-def _known_texts(out: Path, manifest: Manifest, contents: Contents) -> Known:
+def _known_texts(contents: Contents) -> Known:
     """From the benchmark and the spec, never from the written files, which are what is in question."""
-    with _store(out, manifest) as store:
-        texts = contents.given_policy.texts().values()
-        own = [text for text in texts if came_first(store, text, manifest.spec)]
     described = [
         contents.index.model_dump(mode="json"),
         contents.spec,
         contents.previous and contents.previous.title,
-        contents.scrubber.values(own),
         contents.prompts.select("id", "category", "harm_type", "license", "translator").unique().rows(),
         {name: frame.columns for name, frame in contents.tables.items()},
         contents.leaderboard and contents.tables["leaderboard"].rows(),
     ]
-    rows, is_withheld = contents.with_withheld_text.drop_nulls("text"), pl.col("withheld").is_not_null()
-    return Known(
-        prompts=rows.filter(~is_withheld)["text"].to_list(),
-        names=sorted({text for _, text in keyed_texts(described)}),
-        withheld=rows.filter(is_withheld)["text"].to_list(),
-    )
+    withheld = contents.with_withheld_text.drop_nulls(["text", "withheld"])["text"]
+    return Known(contents.prompts["text"].drop_nulls().to_list(), names_in(described), withheld.to_list())
 
 
 def _run_hash(out: Path) -> str:

@@ -22,9 +22,9 @@ from refusalgap.outputs.leaderboard.submission import (
     sizes_of,
 )
 from refusalgap.outputs.manifest import Manifest
-from refusalgap.outputs.release.scrubbing import Scrubber, keyed_texts
+from refusalgap.outputs.release.scrubbing import Scrubber
 from refusalgap.outputs.report.data import Measurements
-from refusalgap.private.leak_scan import Known
+from refusalgap.private.leak_scan import Known, names_in
 from refusalgap.study import ReleaseFacts, Study
 from refusalgap.workflows.publishing.releasing import require_no_leak
 from refusalgap.workflows.publishing.uploading import connected
@@ -57,7 +57,7 @@ def submit(
             "A pull request needs a release on the Hub, and a token: run `hf auth login` or set HF_TOKEN."
         )
     content = json_bytes(written.submission.model_dump(mode="json", exclude_defaults=True))
-    names = [text for _, text in keyed_texts(scrubber.values(manifest.study.model_dump(mode="json")))]
+    names = names_in(scrubber.values(manifest.study.model_dump(mode="json")))
     prompts = measured_prompts(out, manifest)["text"].to_list()  # a submission holds none at all
     require_no_leak(out, manifest, {path.name: content}, Known(names=names, withheld=prompts), {})
     own.write({path.name: content})
