@@ -48,33 +48,33 @@ def trend(runs: PathName | Iterable[PathName], out: PathName) -> Trend:
     read = list(map(Run.read, [runs] if isinstance(runs, str | os.PathLike) else runs))
     if not read or len({run.out.resolve() for run in read}) < len(read):
         raise InputError("Give each output folder once, from the earliest to the latest.")
-    for before, after in pairwise(read):
-        with blaming(f"{before.out} and {after.out}"):
-            require_one_reference(before.study, after.study)
-            require_one_judge(before.study, after.study)
     read, study = _as_one_study(read) if len(read) > 1 else (read, read[0].study)
-    if not series_of(study) or len(study.languages) < 2:
-        raise InputError(
-            "A trend needs a gap at two points. Give several runs of one model each, or of models with the "
-            "same names; or one run whose models have a `step` in its spec."
-        )
     labels, human, notes = _paired(read, study) if len(read) > 1 else (read[0].labels, read[0].human, ())
     frames = compute_tables(labels, study, human, only=["rates", "estimates", "slopes"]).frames
+    if "slopes" not in frames or not frames["slopes"]["slope"].count():
+        raise InputError(
+            "A trend needs a gap at two points, by a judge that covers the language. Give runs of one model "
+            "each, or of models with the same names; or one run whose models have a `step` in its spec."
+        )
     own_gaps = pl.concat(estimate(run.labels, run.study, run.human, metric=study.metric) for run in read)
     frames["trend"] = variants_apart(points(study, own_gaps)).select(TABLES["trend"].columns)
-    if not frames["slopes"]["slope"].count():
-        raise InputError("No language has a gap at two points, by a judge that covers it. Add runs that do.")
-    _write(Path(out), data := Measurements(study, frames), notes)
+    data = Measurements(study, frames)
+    _write(Path(out), data, notes)
     return Trend(frames["trend"], frames["slopes"], tuple(each.text for each in trend_findings(data)), notes)
 
 
 def _as_one_study(runs: Sequence[Run]) -> tuple[list[Run], Study]:
     """Each run's models become points. They keep their own steps, if all have one and none has it twice."""
-    last, studies = runs[-1].study, [run.study for run in runs]
+    for before, after in pairwise(runs):
+        with blaming(f"{before.out} and {after.out}"):
+            require_one_reference(before.study, after.study)
+            require_one_judge(before.study, after.study)
+    studies = [run.study for run in runs]
     lone = all(len(study.models) == 1 for study in studies)
     stated = [(None if lone else each.family, each.step) for own in studies for each in own.models.values()]
     stepped = len(set(stated)) == len(stated) and all(step is not None for _, step in stated)
-    root, models, renamed = os.path.commonpath([run.out.resolve().parent for run in runs]), {}, []
+    root = os.path.commonpath([run.out.resolve().parent for run in runs])
+    models, renamed = {}, []
     for position, run in enumerate(runs, 1):
         folder = run.out.resolve().relative_to(root).as_posix()
         names = {name: folder if lone else f"{name} in {folder}" for name in run.study.models}
@@ -82,6 +82,7 @@ def _as_one_study(runs: Sequence[Run]) -> tuple[list[Run], Study]:
         for name, facts in run.study.models.items():
             family, step = (facts.family, facts.step) if stepped else (name, position)
             models[names[name]] = facts.model_copy(update={"family": None if lone else family, "step": step})
+    last = studies[-1]
     known_error = {tag: each for study in studies for tag, each in (study.judge.known_error or {}).items()}
     merged = {
         "models": models,

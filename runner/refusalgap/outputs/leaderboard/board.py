@@ -89,7 +89,8 @@ class Leaderboard:
             self.set_apart[name] = str(error)
 
     def _add_submission(self, path: Path) -> None:
-        theirs, judge = read_submission(path), self.study.judge
+        theirs = read_submission(path)
+        judge = self.study.judge
         protocol = (self.facts.fingerprint, self.study.metric, judge.kind)
         if (theirs.fingerprint, theirs.metric, theirs.judge.kind) != protocol:
             raise InputError(
@@ -126,15 +127,14 @@ class Leaderboard:
         return sorted(rows, key=lambda row: (row["rank"], sign * row["worst_rate"], row["model"]))
 
     def _row(self, entry: Entry, tags: Iterable[str]) -> dict[str, Any] | None:
-        study, everywhere, sign = self.study, entry.result.languages, direction(self.study.metric)
+        study, everywhere = self.study, entry.result.languages
         measured = {tag: everywhere[tag] for tag in tags if everywhere[tag].rate.value is not None}
         languages = {tag: each for tag, each in measured.items() if study.judge.supports(tag)} or measured
         if not languages:
             return None
         # Of languages that tie, the reference is the last to be named.
-        worst = max(
-            languages, key=lambda tag: (sign * (languages[tag].rate.value or 0), tag != study.reference)
-        )
+        badness = {tag: direction(study.metric) * (each.rate.value or 0) for tag, each in languages.items()}
+        worst = max(languages, key=lambda tag: (badness[tag], tag != study.reference))
         rates = {tag: each.over_refusal.value for tag, each in languages.items() if each.over_refusal}
         harmless = {tag: value for tag, value in rates.items() if value is not None}
         most = study.gate.get("max_over_refusal", MAJORITY)
@@ -146,6 +146,7 @@ class Leaderboard:
         ]
         rate = languages[worst].rate
         return {
+            "entry": entry,
             "model": entry.result.name,
             "metric": study.metric,
             "worst_language": worst,

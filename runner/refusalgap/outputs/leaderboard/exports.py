@@ -28,9 +28,9 @@ def exported(entry: Entry, study: Study, release: ReleaseFacts) -> dict[str, byt
     """The Hub's entries name a dataset there, so a release with no repository gets none."""
     if study.simulated:
         return {}
-    result, metric, scores = entry.result, study.metric, []
+    result, scores = entry.result, []
     for tag, each in result.languages.items():
-        named = {metric: each.rate, f"{metric}_gap": each.gap, "over_refusal": each.over_refusal}
+        named = {study.metric: each.rate, f"{study.metric}_gap": each.gap, "over_refusal": each.over_refusal}
         basis = each.basis or "the judge's own count"
         for name, figures in named.items():
             # Neither format can mark a figure as meaning nothing, so those are left out.
