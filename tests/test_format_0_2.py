@@ -114,6 +114,11 @@ def test_the_gate_and_a_comparison_open_it(out):
     assert set(refusalgap.compare(out, out).changes["change"].drop_nulls()) == {0}
 
 
+def test_it_is_a_point_of_a_trend_beside_a_run_that_nobody_checked(out):
+    succeed("run", out.parent / "spec.yaml", "--out", out.parent / "new", "judges.main.rubric=v1")
+    assert refusalgap.trend([out, out.parent / "new"], out.parent / "over").slopes["slope"].count()
+
+
 def test_its_release_is_published_ranked_and_built_again(out):
     prompts = pl.read_parquet(out / "release/prompts/so.parquet", columns=["id", "text"])
     assert "sha256-640cf3b81c7a" in succeed("publish", out, "--dry-run")

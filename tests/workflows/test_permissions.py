@@ -46,6 +46,16 @@ def test_a_translator_counts_only_if_it_would_get_them(far):
     assert far.run().code == 0
 
 
+def test_a_regional_form_that_the_source_declares_needs_no_translator(far):
+    rows = [["p0", "en", "Hello there"], ["p0", "de-DE", "Guten Tag"]]
+    write_csv(far.folder / "prompts.csv", [["id", "language", "text"], *rows])
+    far.spec["sources"]["probes"] |= {"no_third_parties": True, "prompts": 1, "languages": ["en", "de-DE"]}
+    far.spec["translators"] = {"t": {"kind": "llm", "backend": "openai", "model": "t", "base_url": FAR}}
+    finished = far.command("build", "languages=[en,de]")
+    assert finished.code == 0, finished.output
+    assert far.server.calls == []
+
+
 def test_an_ollama_cloud_model_is_remote(workspace):
     workspace.spec["models"]["subject"] = workspace.served("gpt-oss:120b-cloud", "ollama")
     assert "ollama.com (models.subject)" in workspace.run("sources.probes.no_third_parties=true").output

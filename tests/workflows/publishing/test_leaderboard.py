@@ -243,6 +243,13 @@ def test_a_file_that_is_no_submission_is_set_apart_in_plain_words(shared, tmp_pa
     assert "`" not in words(tmp_path / "board/index.html").partition("Made with refusalgap")[0]
 
 
+@pytest.mark.parametrize("content", [b"\xff\x00 no text", b" " * 2**21 + b"{}"], ids=["binary", "too large"])
+def test_the_page_names_no_folder_of_a_file_that_cannot_be_read(shared, tmp_path, content):
+    (tmp_path / "notes.json").write_bytes(content)
+    board = refusalgap.leaderboard(shared.release, tmp_path / "notes.json", tmp_path / "board")
+    assert board.set_apart == {"notes.json": "It is not a file that refusalgap wrote as a submission."}
+
+
 @pytest.mark.real
 def test_on_a_phone_a_visitor_picks_a_language_and_sees_why_a_model_is_last(board):
     with chromium() as browser, visit(browser, board / "index.html", 390) as opened:
@@ -348,7 +355,7 @@ def test_a_release_reads_no_variable_and_chooses_no_server(shared, tmp_path, mon
     spec["judges"]["main"] |= {
         "base_url": f"{shared.server.url}/v1",
         "api_key_env": "SECRET",
-        "options": {"user": "${oc.env:SECRET}"},
+        "options": {"user": "${oc.env:SECRET}", "stop": ["${oc.env:SECRET}"]},
     }
     (folder / "spec.yaml").write_text(yaml.safe_dump(spec))
     (folder / "SHA256SUMS").write_text(

@@ -67,3 +67,20 @@ def test_a_killed_release_can_be_repeated(out, tmp_path, monkeypatch, where):
     assert release(killed, "1.0").code == 0
     assert files_of(killed / "release") == files_of(out / "release")
     assert files_of(killed / "releases") == files_of(out / "releases")
+
+
+def test_without_its_store_a_folder_keeps_its_release(out):
+    before = files_of(out / "release")
+    (out / "private/store.sqlite").unlink()
+    assert "scanned against it" in cli("release", out).output
+    assert files_of(out / "release") == before
+
+
+def test_the_card_names_a_changed_setting_and_model(workspace):
+    workspace.run()
+    release(workspace.out, "1.0")
+    workspace.run("generation.max_tokens=99", "models.subject.revision=two")
+    release(workspace.out, "1.1", "release.previous=1.0")
+    card = (workspace.out / "release/README.md").read_text().replace("\\", "")
+    assert "Settings changed: max_tokens (from 512.0 to 99.0)." in card
+    assert "Models changed: subject (from subject to subject two)." in card
