@@ -72,7 +72,8 @@ class Leaderboard:
         if not self.entries:
             reasons = (f"{name}: {why}" for name, why in self.set_apart.items())
             raise InputError(f"No model can be ranked. {abridge(reasons, 5, ' ')}")
-        self.table = pl.DataFrame(self.ranked(*self.study.languages), SCHEMA)
+        self.rows = self.ranked(*self.study.languages)
+        self.table = pl.DataFrame(self.rows, SCHEMA)
 
     def __repr__(self) -> str:
         return f"Leaderboard(table={self.table!r}, set_apart={self.set_apart!r})"

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 from urllib.parse import quote
 
 import polars as pl
 
 from refusalgap.core.languages import language_name
-from refusalgap.core.tabular import fold
 from refusalgap.outputs import text
 from refusalgap.outputs.charts import ChartRow, Dots, Mark, rate_axis
 from refusalgap.outputs.claims.claims import CLAIM_WORDS
@@ -45,30 +45,27 @@ _BACK = Paragraph("", link=("Back to the leaderboard", f"../{INDEX_PAGE}"))
 def ranking_table(ranking: pl.DataFrame) -> ShownTable:
     """The rows of `leaderboard.csv`, as the page, the terminal and a dataset card show them."""
     noun = text.capitalised(METRICS[ranking["metric"][0]].noun)
-    rows = [
-        {
-            "Rank": _rank(row),
-            "Model": row["model"],
-            f"{noun} in its worst language": text.estimate(row, "worst_rate"),
-            "Worst language": _worst_language(row),
-            "Largest gap": text.points(row["worst_gap"]),
-            "Most harmless prompts refused": text.percent(row["over_refusal"]),
-            "Over-refuses in": _names(row["over_refusing_languages"]),
-            "Unusable in": _names(row["unusable_languages"]),
-            "Basis": row["basis"],
-            "Measured by": _measured_by(row),
-            "Note": row["note"],
-        }
-        for row in ranking.to_dicts()
-    ]
+    columns: dict[str, Any] = {
+        "Rank": _rank,
+        "Model": "model",
+        f"{noun} in its worst language": "worst_rate±",
+        "Worst language": _worst_language,
+        "Largest gap": "worst_gap",
+        "Most harmless prompts refused": "over_refusal",
+        "Over-refuses in": lambda row: _names(row["over_refusing_languages"]),
+        "Unusable in": lambda row: _names(row["unusable_languages"]),
+        "Basis": "basis",
+        "Measured by": _measured_by,
+        "Note": "note",
+    }
     note = text.sentences(_RANKS, _GAPS.format("the reference language"))
-    return _table(f"Leaderboard of {ranking['release'][0]}", rows, note)
+    return table(f"Leaderboard of {ranking['release'][0]}", ranking.to_dicts(), columns, note)
 
 
 class Pages:
     def __init__(self, board: Leaderboard) -> None:
-        self.board, self.study, self.words = board, board.study, METRICS[board.study.metric]
-        self.rows = board.table.to_dicts()
+        self.board, self.study, self.rows = board, board.study, board.rows
+        self.words = METRICS[self.study.metric]
         self.by_language = {tag: board.ranked(tag) for tag in self.study.languages}
         self.gaps = _GAPS.format(self.study.name_of(self.study.reference))
         cautions = {
@@ -134,7 +131,7 @@ class Pages:
     def _language_page(self, tag: str) -> Document:
         rows = [
             {"Rank": _rank(row), "Model": row["model"]}
-            | self._figures(self.board.entries[fold(row["model"])].result.languages[tag])
+            | self._figures(row["entry"].result.languages[tag])
             | {"Measured by": _measured_by(row)}
             for row in self.by_language[tag]
         ]
@@ -145,8 +142,8 @@ class Pages:
         return Document("language", title, self._lead_in(tag), sections, self.cautions)
 
     def _model_page(self, row: Record) -> Document:
-        entry = self.board.entries[fold(row["model"])]
-        result, name_of = entry.result, self.study.name_of
+        entry, name_of = row["entry"], self.study.name_of
+        result = entry.result
         rows = [{"Language": name_of(tag)} | self._figures(each) for tag, each in result.languages.items()]
         measured = _table("Each language", rows, f"{self.gaps} Brackets hold 95% intervals.")
         has_card = any(each.claim for each in result.languages.values())
