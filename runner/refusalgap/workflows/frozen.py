@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from copy import deepcopy
 from urllib.parse import urlsplit
 
 from refusalgap.benchmark.published import SPEC_FILE, reading
@@ -12,7 +11,7 @@ from refusalgap.core.addresses import PROVIDERS
 from refusalgap.core.files import PathName, is_text_file
 from refusalgap.errors import InputError
 from refusalgap.outputs.release.scrubbing import STAND_IN_SERVER, server_overrides, with_fallbacks
-from refusalgap.spec.environment import leaves, set_at
+from refusalgap.spec.environment import KeyPath, map_texts
 from refusalgap.spec.layers import Values
 from refusalgap.spec.load import load_replacing
 from refusalgap.spec.model import Spec
@@ -26,8 +25,6 @@ _NOT_OF_A_JUDGE = {
     "headers_env", "api_key_env", "scorecard", "same_model", "mode", "requests_per_minute", "concurrency",
     "device", "replicas",
 }  # fmt: skip
-_REFERENCE = re.compile(r"(?<!\\)(\\\\)*\$\{")  # an unescaped one could read this machine's environment
-_NEVER_INTERPOLATED = {("generation", "system_prompt"), ("generation", "system_prompts")}
 
 
 def release_spec(
@@ -51,7 +48,7 @@ def frozen_spec(name: PathName, given: Given, overrides: Sequence[str]) -> Spec:
     if not release.spec:
         raise InputError(f"{name}: this release has tables, but no prompts to run.")
     with reading(release.folder / SPEC_FILE):
-        values = _protocol(deepcopy(release.spec), release.index.study)
+        values = _protocol(release.spec, release.index.study)
     hub = release.index.repo if release.commit else str(release.folder.resolve())
     values["sources"] = {"release": {"hub": hub, "revision": release.commit, "frozen": True}}
     spec = load_replacing(values, overrides, given.values(reference=release.index.study.reference))[0].spec
@@ -74,10 +71,13 @@ def _protocol(spec: Values, study: Study) -> Values:
         translator = spec["controls"]["judge_in_english"]
         values["translators"] = {translator: _harmless(spec["translators"][translator]) | {"prompts": False}}
         values["controls"] = {"judge_in_english": translator}
-    for path, leaf in leaves(values):
-        if _REFERENCE.search(str(leaf)) and path[:2] not in _NEVER_INTERPOLATED:
-            set_at(values, path, None)
-    return values
+    return dict(map_texts(values, _unless_reference))
+
+
+def _unless_reference(path: KeyPath, text: str) -> str | None:
+    """A `${` that is not escaped could read this machine's environment, except in a system prompt."""
+    is_literal = path[:2] in (("generation", "system_prompt"), ("generation", "system_prompts"))
+    return text if is_literal or not re.search(r"(?<!\\)(\\\\)*\$\{", text) else None
 
 
 def _harmless(given: Values) -> Values:
