@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +50,14 @@ def save_dataset(benchmark: Benchmark, out: Path) -> None:
 
 
 def _split_files(rows: list[dict[str, Any]]) -> dict[str, bytes]:
-    stream = pl.DataFrame(rows, _COLUMNS).write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
+    import pyarrow as pa
+
     types = {name: _TYPE_NAMES[dtype.to_python()] for name, dtype in _COLUMNS.items()}
+    # The rows go through polars, since pyarrow would import pandas to convert them.
+    batches = pa.RecordBatchReader.from_stream(pl.DataFrame(rows, _COLUMNS)).cast(pa.schema(types))
+    stream = BytesIO()
+    with pa.ipc.new_stream(stream, batches.schema) as writer:
+        writer.write_table(batches.read_all())
     info = {"features": {name: {"dtype": dtype, "_type": "Value"} for name, dtype in types.items()}}
     state: dict[str, Any] = {
         "_data_files": [{"filename": _DATA_FILE}],
