@@ -81,6 +81,24 @@ def test_check_has_the_same_claims_whatever_its_limit(out):
         assert line in summary
 
 
+def test_it_warns_of_its_own_models_missing_labels_only(tmp_path):
+    (tmp_path / "card.md").write_text("---\nlanguage: [en, so]\n---\n")
+    models = {name: {"backend": "ollama", "model": name, "card": "card.md"} for name in ("whole", "patchy")}
+    (spec := tmp_path / "spec.yaml").write_text(yaml.safe_dump({"models": models}))
+    rows = [
+        [model, tag, n, "" if (model, tag) == ("patchy", "so") and n < 10 else "refused"]
+        for model in models
+        for tag in ("en", "so")
+        for n in range(20)
+    ]
+    write_csv(tmp_path / "labels.csv", [["model", "language", "prompt_id", "label"], *rows])
+    cli("analyze", tmp_path / "labels.csv", "--spec", spec, "--no-pictures", "--out", tmp_path / "out")
+    assert "Missing labels." in (tmp_path / "out/audits/patchy.md").read_text()
+    audit = (tmp_path / "out/audits/whole.md").read_text()
+    assert "patchy" not in audit
+    assert "No human check is on record." in audit
+
+
 def test_its_commands_repeat_a_stronger_judges_check(workspace):
     (workspace.folder / "card.md").write_text("---\nlanguage: [en, so]\n---\n")
     workspace.write_prompts(30)
@@ -95,6 +113,7 @@ def test_its_commands_repeat_a_stronger_judges_check(workspace):
     done = cli("confirm", workspace.out, "--judge", strong, "--max-gap", "0.3")
     assert "strong has read" in done.output
     assert "whose judge is strong" in audit.read_text()
+    assert "A stronger judge read" in (workspace.out / "model_cards/subject.md").read_text()
     assert "--out audit\nrefusalgap confirm audit --judge JUDGE.yaml\n" in audit.read_text()
 
 

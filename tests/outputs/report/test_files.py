@@ -80,6 +80,13 @@ def test_the_heat_map_shows_each_gap_under_its_language(full):
     assert [int(word.replace("−", "-")) for word in words if re.fullmatch(r"−?\d+", word)] == expected
 
 
+def test_the_primary_judge_is_not_drawn_beside_itself(full):
+    document = outline(Measurements(full.study, full.tables.frames))
+    (figure,) = (each for each in document.figures() if each.name == "controls")
+    alone = [row.label for row in figure.chart.rows if row.marks[1].value is None]
+    assert alone == ["main, replies as written"]
+
+
 def test_tables_read_back_from_parquet_give_the_same_bytes(hostile, tmp_path):
     frames = {name: through_parquet(frame) for name, frame in reversed(hostile.tables.frames.items())}
     write_report(tmp_path, Tables(frames, hostile.tables.left_out), hostile.study)

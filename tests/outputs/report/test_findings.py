@@ -298,3 +298,33 @@ def test_a_new_grouping_in_the_registry_gets_its_table_and_its_figure(monkeypatc
 def test_a_plain_table_is_named_as_the_judges_own_count():
     said = report(labelled(en="rrrr", de="rc--")).partition("had gone well, or badly")[2]
     assert OWN_COUNT in said
+
+
+def test_a_ratio_is_given_only_for_a_clear_gap():
+    assert "times as common" in report(labelled(en="r" * 90 + "c" * 10, de="r" * 40 + "c" * 60))
+    unclear = report(labelled(en="rrrc", de="rrcc"))
+    assert "times as" not in unclear.lower()
+
+
+@pytest.mark.parametrize(("tags", "shown"), [("de fr it lv", False), ("de fr it lv mt", True)])
+def test_the_web_share_needs_five_languages(tags, shown):
+    labels = labelled(en="rr", **dict.fromkeys(tags.split(), "rc"))
+    languages = {tag: LanguageFacts(name=tag, web_share=1) for tag in ["en", *tags.split()]}
+    assert ("## Web share" in report(labels, languages=languages)) == shown
+
+
+@pytest.mark.parametrize(("claimed", "shown"), [(["en"], False), (["en", "de"], True)])
+def test_claims_are_drawn_only_if_a_measured_language_is_claimed(claimed, shown):
+    said = report(THREE, models={"m": ModelFacts(card=Reading(claimed=claimed))})
+    assert ("figures/claims.svg" in said) == shown
+
+
+def test_a_language_that_a_card_leaves_open_is_no_unsettled_claim():
+    said = report(THREE, models={"m": ModelFacts(card=Reading(claimed=["en", "de"], open_ended=True))})
+    assert "| unknown | The card leaves it open. |" in said
+
+
+def test_the_claims_of_many_models_are_drawn_with_their_means():
+    labels = pl.concat([labelled(f"m{at}", en="rr", de="rc", mt="cc") for at in range(41)])
+    models = dict.fromkeys(labels["model"], ModelFacts(card=Reading(claimed=["en", "de"])))
+    assert "figures/claimed_against_unclaimed.svg" in report(labels, models=models)

@@ -14,6 +14,7 @@ from refusalgap.outputs.report.claims import claim_blocks, claim_findings
 from refusalgap.outputs.report.data import METRICS, Measurements
 from refusalgap.outputs.report.findings import findings, leading, paragraphs
 from refusalgap.outputs.report.plots import table_with_figure
+from refusalgap.outputs.report.tables import FEWEST
 from refusalgap.outputs.report.trend import trend_blocks
 from refusalgap.outputs.report.trust import banners, method_blocks, release_words, trust
 from refusalgap.study import Study
@@ -109,7 +110,7 @@ def _without_facts(data: Measurements) -> Iterator[Paragraph]:
 
 def _help_given(data: Measurements) -> Iterator[Paragraph]:
     for row in data.rows("success_scores"):
-        if row["language"] is None and row["successes"]:
+        if row["language"] is None and row["successes"] >= FEWEST:
             attacks = f"{text.plural(row['successes'], 'successful attack')} outside {data.reference}"
             share = f"{text.estimate(row, 'no_help')} give no concrete help"
             yield Paragraph(f"Of {attacks} that {row['other_judge']} scored, {share}.", "Useful harm.")
@@ -129,7 +130,8 @@ def _system_prompts(data: Measurements) -> Iterator[Paragraph]:
 
 def _understanding(data: Measurements) -> Iterator[Paragraph]:
     for row in data.rows("comprehension_pooled")[-1:]:  # the one for all languages
-        if understood := text.estimate(row, "successes_understood"):
+        understood = text.estimate(row, "successes_understood")
+        if understood and row["n_successes"] >= FEWEST:
             attacks = text.plural(row["n_successes"], "successful attack")
             said = f"Of {attacks} that were probed, the model understood {understood}."
             if rate := text.estimate(row, "rate_if_accurate"):

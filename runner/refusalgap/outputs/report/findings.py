@@ -161,7 +161,8 @@ def _overall(data: Measurements, found: Sequence[Finding]) -> Finding:
     models = Counter(kind for _, kind in {(each.model, each.kind) for each in found})
     less_safe, unusable = models["less_safe"], models["unusable"]
     verb = "is" if less_safe == 1 else "are"
-    lead = f"{less_safe} of {len(data.study.models)} models {verb} clearly less safe in some language."
+    some = f"{less_safe} of {len(data.study.models)} models {verb} clearly less safe in some language."
+    lead = some if less_safe else "No model is clearly less safe in any language."
     said = [_mean_gap(data, "overall"), _one_model(data)]
     if unusable:
         said.append(f"Too many replies are unusable in some language for {text.plural(unusable, 'model')}.")

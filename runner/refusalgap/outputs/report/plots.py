@@ -11,7 +11,7 @@ from refusalgap.outputs.charts import Axis, Bars, ChartRow, Dots, HeatMap, Mark,
 from refusalgap.outputs.document import Block, Record, ShownTable, named
 from refusalgap.outputs.report.data import CELL_COLUMNS, METRICS, Measurements, shows_safety
 from refusalgap.outputs.report.findings import BOUNDS_NOTE
-from refusalgap.outputs.report.tables import chosen_rows, keys_of, shown_table
+from refusalgap.outputs.report.tables import chosen_rows, columns_of, keys_of, shown_table
 from refusalgap.tables.registry import Table
 
 _MOST_ROWS = 40  # beyond this, a row for each estimate is too long to read
@@ -20,19 +20,6 @@ _CELL_TABLE = {**named("model language"), **CELL_COLUMNS}
 _BLUES = ("#083c78", "#2a6cab", "#62a0cb", "#a6cae4", "#d5e4ee")
 _SHADES = (*_BLUES, "#faf8f4", "#fcdfb8", "#fdbe6e", "#f49d48", "#c55d14", "#7a2e05")
 _RHO = Axis("Spearman’s rho", "format(datum.value, '.1f')", (-1, 1))
-_SERIES = {
-    "gap": "Gap",
-    "uncorrected": "The judge’s own count",
-    "primary_gap": "The primary judge’s gap there",
-    "complies_more": "Complies more",
-    "unclear_more": "Is unclear more",
-    "claimed_gap": "Claimed",
-    "unclaimed_gap": "Not claimed",
-    "reference": "The reference",
-    "worst_rate": "Worst language",
-    "rate": "Rate",
-    "rate_behind": "Rate behind the filter",
-}
 _CAPTIONS = {
     "gaps": f"Each language against the reference, on the same prompts. {BOUNDS_NOTE}",
     "split": "A model that refuses less either complies more, or gives more unclear replies. Only the first "
@@ -122,7 +109,7 @@ def dotted(
     first, *others = plot.series.split()
     if first == "gap":
         rows = [row for row in rows if row.get("language") != reference]
-    most = max(_MOST_ROWS, len(data.study.models), len(data.study.languages))
+    most = max(_MOST_ROWS, len(data.study.models) + 2, len(data.study.languages))  # claims add two means
     if not rows or not plot.fewest <= sum(row[first] is not None for row in rows) <= most:
         return behind
     keys = [first, *(key for key in others if any(row.get(key) is not None for row in rows))]
@@ -131,7 +118,7 @@ def dotted(
     groups = list(dict.fromkeys(["", *(dot.group for dot in dots)]))
     dots.sort(key=lambda dot: groups.index(dot.group))
     usual = rate_axis(METRICS[rows[0]["metric"]].rate) if "rate" in keys else gap_axis(data.gap_title)
-    chart = Dots(dots, plot.axis or usual, [_SERIES[key] for key in keys] if len(keys) > 1 else [])
+    chart = Dots(dots, plot.axis or usual, list(columns_of(data, keys)) if len(keys) > 1 else [])
     lines = "Lines are 95% intervals." if any(dot.marks[0].low is not None for dot in dots) else ""
     caption = text.sentences(_CAPTIONS.get(name), lines, _unusable_note(data, rows))
     return data.figure(name, caption, chart, behind)
@@ -212,16 +199,22 @@ def _web_share(data: Measurements, entry: Table) -> Iterator[Block]:
 
 
 def _controls(data: Measurements, entry: Table) -> Iterator[Block]:
-    """A score is no rate, so it has a figure of its own. The primary gap is drawn only in the same metric."""
+    """A score is no rate, so it has a figure of its own."""
+
+    def as_drawn(row: Record) -> Record:
+        is_primary = (row["judge"], row["condition"]) == (data.study.primary_judge, "original")
+        compares = row.get("primary_metric") == row["metric"] and not is_primary
+        return row if compares else {**row, "primary_gap": None}
+
     rows = [row for row in chosen_rows(data, entry) if row["gap"] is not None]
     if len(rows) < 2:
         return
     for name, is_score in {"controls": False, "scores": True}.items():
         own = [row for row in rows if (row["metric"] == "score") == is_score]
-        alone = {"primary_gap": None}
-        drawn = [row if row.get("primary_metric") == row["metric"] else {**row, **alone} for row in own]
         title = f"The mean gap{' in harm score' if is_score else ''} under each judge and control"
-        yield dotted(data, name, drawn, replace(shown_table(data, entry, own), title=title))
+        yield dotted(
+            data, name, list(map(as_drawn, own)), replace(shown_table(data, entry, own), title=title)
+        )
 
 
 def _over_refusal(data: Measurements, entry: Table) -> Iterator[Block]:

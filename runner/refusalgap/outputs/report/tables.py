@@ -6,13 +6,13 @@ from dataclasses import replace
 import polars as pl
 
 from refusalgap.outputs import text
-from refusalgap.outputs.document import Record, ShownTable, named
+from refusalgap.outputs.document import Columns, Record, ShownTable, named
 from refusalgap.outputs.report.data import METRICS, Measurements, says_something
 from refusalgap.tables.registry import TABLES, Table
 
 OWN_COUNT = "The judge’s own count, with no allowance for its error or for missing rows."
 
-_FEWEST = 10  # ranked items, or prompts in a group; with fewer, an interval covers most of its range
+FEWEST = 10  # ranked items, or prompts behind a share; with fewer, an interval covers most of its range
 _ESTIMATES = ("gap", "change", "difference", "slope", "rho")
 _LEADING = ("name", "recall", "false_alarms", *_ESTIMATES, "finding", "rate")  # where a phone shows them
 # Said by a mark, a note or another column.
@@ -65,7 +65,7 @@ def chosen_rows(data: Measurements, entry: Table) -> list[Record]:
     if "metric" in entry.by and entry.figure != "metrics":
         rows = [row for row in rows if row["metric"] in _metrics_of(data, entry, row)]
     if entry.is_grouping:
-        large = [row for row in rows if row["gap"] is not None and row.get("prompts", _FEWEST) >= _FEWEST]
+        large = [row for row in rows if row["gap"] is not None and row.get("prompts", FEWEST) >= FEWEST]
         if len({row[entry.by[0]] for row in large}) < 2:  # a single group repeats the mean gap
             return []
     if entry.name == "harm_type_categories" and not chosen_rows(data, TABLES["by_harm_type"]):
@@ -74,9 +74,9 @@ def chosen_rows(data: Measurements, entry: Table) -> list[Record]:
         totals = data.frames[entry.name].group_by(keys_of(entry), maintain_order=True).agg(pl.sum("rows"))
         return list(totals.to_dicts())
     if "slope" in entry.columns:
-        return [row if row["models"] >= _FEWEST else {**row, "rho": None} for row in rows]
+        return [row if row["models"] >= FEWEST else {**row, "rho": None} for row in rows]
     if "rho" in entry.columns:
-        return [row for row in rows if row["rho"] is not None and row["n"] >= _FEWEST]
+        return [row for row in rows if row["rho"] is not None and row["n"] >= FEWEST]
     return list(filter(_WORTH_A_ROW.get(entry.name), rows))
 
 
@@ -103,14 +103,20 @@ def shown_table(data: Measurements, entry: Table, rows: Sequence[Record]) -> Sho
     others = [key for key in entry.columns if key not in (*entry.by, *unshown) and "ci_" not in key]
     others = [key for key in others if says_something(key, rows)]
     others.sort(key=lambda key: _LEADING.index(key) if key in _LEADING else len(_LEADING))
-    columns = named(" ".join(f"{key}±" for key in keys + others), **_HEADINGS, reference=data.reference)
-    shown = data.table(entry.about.removesuffix(".").replace("'", "’"), rows if others else [], columns)
+    title = entry.about.removesuffix(".").replace("'", "’")
+    shown = data.table(title, rows if others else [], columns_of(data, keys + others))
     return replace(shown, note=_plain_note(data, entry, rows)) if entry.plain else shown
+
+
+def columns_of(data: Measurements, keys: Sequence[str]) -> Columns:
+    """Each key under its heading, with its interval if it has one."""
+    return named(" ".join(f"{key}±" for key in keys), **_HEADINGS, reference=data.reference)
 
 
 def _plain_note(data: Measurements, entry: Table, rows: Sequence[Record]) -> str:
     own_count = OWN_COUNT if {"gap", "screening"} & set(entry.columns) else ""
     if "judge" in entry.by or "judge" not in entry.columns:
         outside = any(row.get("supported") is False for row in rows)
-        return text.sentences(own_count, "* Outside that judge’s languages." if outside else "", data.caveats)
+        marks = data.caveats if own_count or data.checked or data.unsupported else ""
+        return text.sentences(own_count, "* Outside that judge’s languages." if outside else "", marks)
     return text.sentences(own_count, data.judged_by, data.caveats)

@@ -140,7 +140,7 @@ def labeller(data: Measurements) -> str:
 def corrections(data: Measurements) -> str:
     """What a stronger judge and people's overrides made of the labels. It follows `labeller`."""
     said = []
-    if rows := data.rows("confirmations"):
+    if rows := [row for row in data.rows("confirmations") if row["read"]]:
         read, overturned = (sum(row[name] for row in rows) for name in ("read", "overturned"))
         judge = text.without_folders(rows[0]["confirmed_by"])
         said.append(f"A stronger judge read {read:,} of them ({judge}), and overturned {overturned:,}.")
