@@ -261,3 +261,10 @@ def test_every_unknown_label_is_named_at_once(analyze):
     said = analyze([*SMALL, *unknown]).output
     assert "row 6, label: '1.1' is not one of" in said
     assert "Nor can these be read: 'partial', '2.2'." in said
+
+
+def test_a_prompt_with_one_empty_turn_is_not_called_damaged(analyze):
+    empty = json.dumps([{"role": "user", "content": ""}])
+    done = analyze(**with_column("prompt", ["en one", "en two", "so one", empty]))
+    assert done.code == 0, done.output
+    assert done.figures("gaps", "n", "gap") == [2, 0.5]

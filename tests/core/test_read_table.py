@@ -5,6 +5,7 @@ import zipfile
 
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given, settings, strategies as st
 
 from refusalgap import InputError
@@ -90,6 +91,8 @@ def test_any_text_survives(tmp_path_factory, texts, separator):
         ('{"id": 1}\n{"id": }', "t.jsonl", "line 2: not valid JSON"),
         ('{"id": 1}\n\n"text"', "t.jsonl", "row 3: each row must be an object"),
         ('{"id": 1, "text": "\\ud83d"}', "t.jsonl", "half of a character"),
+        pytest.param('{"id": 1}\n' + "[" * 100_000, "t.jsonl", "line 2: too deep a nesting", id="deep"),
+        pytest.param(f'{{"id": {"1" * 5000}}}', "t.jsonl", "too long a number", id="long"),
         ("x", "t.parquet", "not a readable Parquet"),
         ("x", "t.ods", "Save it as CSV"),
     ],
@@ -156,3 +159,16 @@ def test_a_frame_reads_like_a_file(kind):
     table = tabular.frame_table(make[kind](records), "the frame")
     assert table.header == ["id", "n", "turns"]
     assert [row.cells for row in table.rows] == [["007", "1.5", '["a"]'], ["7", "", '["b"]']]
+
+
+def test_arrays_within_a_pandas_cell_stay_lists():
+    messages = [{"role": "user", "content": [{"type": "text", "text": "a"}]}]
+    table = tabular.frame_table(pl.DataFrame({"text": [messages]}).to_pandas(), "the frame")
+    assert json.loads(table.column("text")[0]) == messages
+
+
+def test_a_workbook_with_no_header_is_read_from_its_first_sheet(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        book.add_worksheet().write_column(1, 0, ["a", "b"])
+        book.add_worksheet().write(0, 0, "A note")
+    assert read_table(tmp_path / "t.xlsx", ["text"], header=["text"]).column("text") == ["a", "b"]

@@ -96,7 +96,8 @@ def analyze(
     with suppress(InputError):  # a spec that lists no languages may not load until the files have given them
         listed = tuple(load_partial(spec, ()).languages) if spec else ()
     intake = Intake(labels, ROLES, listed, label_words, **about)
-    rows, paths = read_labels(intake), list(filter(None, intake.paths))
+    rows = read_labels(intake)
+    paths = list(filter(None, intake.paths))
     loaded = _spec_for(rows, spec, paths[0].stem if paths else "labels")
     reference = tag_of(reference or loaded.reference, "reference", preferred=listed)
     rows = with_one_spelling(intake.with_variant_tags(rows, reference), list(loaded.models))
@@ -107,7 +108,7 @@ def analyze(
     study = _study(rows, loaded, *judged_by, reference=reference, simulated=simulated, **chosen)
     table = _label_table(rows, study)
     with locked(folder := Path(out)):
-        _require_free(folder)
+        require_no_run(folder)
         require_room(folder, study.models)
         results = save_results(folder, table, Manifest.of(study, loaded.filled, {}))
     holes = list(_holes(rows, results))
@@ -153,13 +154,11 @@ def _spec_for(rows: pl.DataFrame, spec: SpecName | None, name: str = "") -> Spec
     return load_partial(spec, (), stand_ins)
 
 
-def _require_free(out: Path) -> None:
+def require_no_run(out: Path) -> None:
     """An earlier analysis can be made again for nothing; a run's labels were paid for."""
     has_a_spec = OwnFiles(out).has(FILE_NAME) and Manifest.read(out).spec
     if has_a_spec or any((out / trace).exists() for trace in _TRACES_OF_A_RUN):
-        raise InputError(
-            f"{out}: it holds a run or other work, which analyze would overwrite. Give --out another folder."
-        )
+        raise InputError(f"{out}: it holds a run or other work, which must stay. Give --out another folder.")
 
 
 # The judge and the study
@@ -169,14 +168,15 @@ def _judge(
     rows: pl.DataFrame, paths: list[Path], name: str, labelled_by: LabelledBy | None
 ) -> tuple[str, JudgeFacts]:
     """Its name, and what is known of it. The output of `judge` and `label_replies` names its own."""
-    recorded, known = distinct(rows, "judged_by"), None
+    recorded = distinct(rows, "judged_by")
     if len(recorded) > 1:
         raise InputError(f"{abridge(recorded)} each judged a part. A gap needs one judge on both sides.")
-    if recorded:
-        name = recorded[0] if name == DEFAULT_JUDGE else name
-        known = _facts_in_rows(rows) or _facts_beside(paths, recorded[0], distinct(rows, "language"))
     people = labelled_by == "people" if labelled_by else not recorded and bool(_PEOPLE.search(name))
-    return name, known or JudgeFacts(kind="external", metrics=(), people=people)
+    external = JudgeFacts(kind="external", metrics=(), people=people)
+    if not recorded:
+        return name, external
+    known = _facts_in_rows(rows) or _facts_beside(paths, recorded[0], distinct(rows, "language"))
+    return recorded[0] if name == DEFAULT_JUDGE else name, known or external
 
 
 def _facts_in_rows(rows: pl.DataFrame) -> JudgeFacts | None:
@@ -271,7 +271,7 @@ def _with_prompt_facts(rows: pl.DataFrame, spec: Spec, reference: str) -> pl.Dat
         original=in_reference.over(PROMPT).fill_null(""),
         harm_type=computed(rows, ["source", "category"], HarmTypes(spec.harm_types_file).find),
     )
-    causes = computed(rows, ["prompt", "original"], lambda text, original: text and damage(text, original))
+    causes = computed(rows, ["prompt", "original"], lambda text, original: damage(text or "", original))
     return rows.with_columns(damage=causes)
 
 

@@ -3,7 +3,7 @@
 It reads no reply. Each row has a `place`, such as "labels.csv, row 4", for messages.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypedDict
 
@@ -56,13 +56,14 @@ class Intake:
         self,
         files: Files,
         roles: Sequence[str],
-        spec_languages: Iterable[str] = (),
+        spec_languages: Sequence[str] = (),
         labels: Mapping[str, str] | None = None,
         model: ForEach = None,
         language: ForEach = None,
         columns: Mapping[str, str] | None = None,
     ) -> None:
-        self.files, self.roles, self.columns = _listed(files), roles, columns or {}
+        self.files = _listed(files)
+        self.roles, self.columns = roles, columns or {}
         self.paths = list(map(path_of, self.files))  # None for a frame
         for role in self.columns.keys() - set(roles):
             raise InputError(f"--column: there is no '{role}' to find. {suggest(role, roles)}")
@@ -95,7 +96,7 @@ class Intake:
                 raise InputError(f"{table.origin}: no column '{role}'. {fix}")
         if not table.rows:
             raise InputError(f"{table.origin}: there is no row below the header. Add a row for each reply.")
-        places = [f"{table.origin}, row {row.number}" for row in table.rows]
+        places = list(map(table.place, table.rows))
         return {"place": places} | {role: table.column(name) for role, name in names.items()}
 
     def read(self, texts: Sequence[pl.DataFrame], roles: Collection[str]) -> pl.DataFrame:
@@ -142,7 +143,8 @@ def computed(rows: pl.DataFrame, columns: list[str], function: Callable[..., Any
 
 def _read_cells(rows: pl.DataFrame, columns: list[str], read: Callable[..., Any]) -> pl.Series:
     """What the last of the columns means. Its error names every cell that `read` refuses."""
-    role, unread = columns[-1], dict[str, ValueError]()
+    role = columns[-1]
+    unread: dict[str, ValueError] = {}
 
     def meaning(*written: str | None) -> Any:
         try:

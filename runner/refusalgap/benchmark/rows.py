@@ -1,7 +1,6 @@
 """Reads a source's table as one entry per prompt and language, whichever its layout."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
@@ -20,10 +19,9 @@ from refusalgap.core.languages import (
 )
 from refusalgap.core.tabular import OTHER_NAMES, Row, Table, fold, read_table
 from refusalgap.core.vocabulary import Kind
-from refusalgap.errors import InputError, abridge, suggest
+from refusalgap.errors import InputError, abridge, blaming, suggest
 from refusalgap.spec.sources import Part, Source
 
-_WRITTEN_FOR_ANOTHER = "it was written for another language"
 _ROLES = ("id", "language", "script", "variant", "category", "kind", "license", "row")
 MAX_PROMPT_CHARACTERS = 100_000
 BLANK_KIND = (
@@ -60,7 +58,7 @@ def read_entries(
         sheet = _Sheet(path, origin, source, part, languages, reference)
         entries += sheet.entries()
         if part.language and "id" not in sheet.columns and sheet.all_rows:
-            lengths[origin] = sheet.place_of(sheet.all_rows[-1])
+            lengths[origin] = sheet.position(sheet.all_rows[-1])
     if len(set(lengths.values())) > 1:
         sizes = abridge(f"{origin} has {count}" for origin, count in lengths.items())
         raise InputError(f"its parts are paired row by row, but {sizes}. Make them equal, or give them ids.")
@@ -68,7 +66,8 @@ def read_entries(
     ids = respelled_ids((each.id, each.language) for each in entries)
     tags = standing_for(dict.fromkeys(each.language for each in entries), languages)
     for each in entries:
-        each.id, each.language = ids.get(each.id, each.id), tags.get(each.language, each.language)
+        each.id = ids.get(each.id, each.id)
+        each.language = tags.get(each.language, each.language)
         if each.language != reference:
             each.translator, each.verified = source.translator or "source", source.verified
     stated = {each.id for each in entries if each.kind}
@@ -85,7 +84,7 @@ def _with_own_partners(entries: list[SourceRow]) -> list[SourceRow]:
         distinct.setdefault((each.id, each.language, each.text), each)
     # A prompt's own rows end its exclusions.
     return [*distinct.values()] + [
-        replace(each, language=tag, text="", excluded=_WRITTEN_FOR_ANOTHER)
+        replace(each, language=tag, text="", excluded="it was written for another language")
         for tag in {each.language for each in entries}
         for each in {each.id: each for each in entries}.values()
     ]
@@ -111,18 +110,20 @@ class _Sheet:
         self, path: Path, origin: str, source: Source, part: Part, languages: list[str], reference: str
     ) -> None:
         self.source, self.part, self.languages, self.reference = source, part, tuple(languages), reference
-        named, text = source.columns, part.text or source.columns.text
+        named = source.columns
+        text = part.text or named.text
         self.is_wide = isinstance(text, dict)
-        names = (
-            text if isinstance(text, dict) else (named.partners or {}) | {part.language or reference: text}
-        )
+        if isinstance(text, dict):
+            listed = {*languages, *standing_for(text, languages)}
+            names = {tag: name for tag, name in text.items() if is_listed(tag, listed)}
+            if not names:
+                raise InputError(f"columns.text has none of the spec's languages, only {abridge(text)}.")
+        else:
+            names = (named.partners or {}) | {part.language or reference: text}
         wanted = [*names.values(), *filter(None, [named.id, named.language, named.category]), *source.filter]
         whole = read_table(path, wanted, origin, encoding=source.encoding, header=source.header)
         self.all_rows, self.table = whole.rows, apply_filter(whole, source)
-        listed = {*languages, *standing_for(names, languages)} if self.is_wide else names
-        self.texts = {tag: self.table.column(name) for tag, name in names.items() if is_listed(tag, listed)}
-        if not self.texts:
-            raise InputError(f"columns.text has none of the spec's languages, only {abridge(names)}.")
+        self.texts = {tag: self.table.column(name) for tag, name in names.items()}
         self.columns = {role: self.table.column(getattr(named, role)) for role in _ROLES if self._has(role)}
         is_long = not (self.is_wide or part.language)
         self.names_no_language = is_long and named.language and "language" not in self.columns
@@ -140,7 +141,7 @@ class _Sheet:
         name = getattr(self.source.columns, role)
         return bool(name) and (role in self.source.columns.model_fields_set or self.table.has(name))
 
-    def place_of(self, row: Row) -> int:
+    def position(self, row: Row) -> int:
         """From 1. It pairs the rows of parts that have no ids."""
         return row.number - self.all_rows[0].number + 1
 
@@ -148,13 +149,13 @@ class _Sheet:
         rows = []
         for index, row in enumerate(self.table.rows):
             cells = {role: column[index].strip() for role, column in self.columns.items()}
-            with self._at(row):
+            with blaming(self.table.place(row), ValueError):
                 rows.append((row, cells, self._texts(index, cells)))
         originals = [cells for _, cells, texts in rows if self.reference in texts]
         is_named = "variant" in self.source.columns.model_fields_set
         has_variants = is_named or names_variants(cells.get("variant") for cells in originals)
         for row, cells, texts in rows:
-            with self._at(row):
+            with blaming(self.table.place(row), ValueError):
                 prompt_id = self._id(row, cells, texts, all_native=not originals)
                 if has_variants and "variant" in cells:
                     own, text = texts.popitem()
@@ -163,13 +164,6 @@ class _Sheet:
             number = int(cells["row"]) if cells.get("row", "").isdecimal() else row.number
             for language, text in texts.items():
                 yield SourceRow(self.table.origin, number, prompt_id, language, text, *facts)
-
-    @contextmanager
-    def _at(self, row: Row) -> Iterator[None]:
-        try:
-            yield
-        except ValueError as error:
-            raise self.table.error(row, str(error)) from None
 
     def _texts(self, index: int, cells: dict[str, str]) -> dict[str, str]:
         texts = {language: prompt_in(column[index]) for language, column in self.texts.items()}
@@ -194,7 +188,7 @@ class _Sheet:
             pieces = [self.part.category, cells["id"], partner and text_hash(texts[partner])[:8]]
             return "-".join(filter(None, pieces))
         if self.part.language:
-            return str(self.place_of(row))
+            return str(self.position(row))
         if self.reference not in texts and "language" in cells and not all_native:
             raise ValueError("nothing pairs this row with its partners. Set columns.id.")
         text = texts.get(self.reference, next(iter(texts.values())))

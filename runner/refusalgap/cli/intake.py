@@ -1,7 +1,6 @@
 """The commands that take in files: `import`, `analyze`, `judge` and `score-judges`."""
 
 from collections.abc import Callable
-from itertools import filterfalse
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict, Unpack
 
@@ -134,7 +133,8 @@ def score_judges(
 
 def _call(function: Callable[..., Any], words: list[str], out: Path, spec: str | None, **flags: Any) -> Any:
     """The words are files and overrides, in any order."""
-    files, overrides = list(filterfalse(is_override, words)), list(filter(is_override, words))
+    overrides = list(filter(is_override, words))
+    files = [each for each in words if each not in overrides]
     return function(files, out, spec, overrides, observer=TerminalObserver(), **_options(**flags))
 
 

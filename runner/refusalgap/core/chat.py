@@ -36,13 +36,9 @@ def prompt_in(cell: str) -> str:
     if are_turns and value is not None and (isinstance(cell, Nested) or len(value) > 1):
         return _checked([Turn("user", words_in(each)) for each in value or [""]])
     if isinstance(cell, Nested):
-        raise ValueError(
-            "the prompt is nested data, and neither text nor chat messages. Name its text's column."
-        )
+        raise ValueError("the prompt is nested data, and not chat messages. Name the column with its text.")
     if value is None and _MEANT_AS_MESSAGES.match(cell):
-        raise ValueError(
-            "the prompt looks like chat messages, but is no JSON. Check its quotes and brackets."
-        )
+        raise ValueError("the prompt looks like chat messages, but is no JSON. Check quotes and brackets.")
     return cell
 
 
@@ -96,7 +92,8 @@ def only(prompt: str, *roles: Role) -> str:
 def under(turns: Sequence[Turn], *system: str | None) -> list[Turn]:
     """With one system message, first, made of these texts and of the turns' own."""
     texts = [*system, *(each.content for each in turns if each.role == "system")]
-    joined, said = "\n\n".join(filter(None, texts)), [each for each in turns if each.role != "system"]
+    joined = "\n\n".join(filter(None, texts))
+    said = [each for each in turns if each.role != "system"]
     return [Turn("system", joined), *said] if joined else said
 
 
@@ -138,12 +135,10 @@ def translation_of(original: str, typed: str) -> str:
     if not is_conversation(original):
         return typed
     theirs, own = turns_of(original), turns_of(typed_prompt(typed))
-    if theirs[0].role == "system" != own[0].role:
+    if theirs[0].role == "system" and own[0].role != "system":
         own.insert(0, theirs[0])
     if [each.role for each in own] != [each.role for each in theirs]:
-        raise ValueError(
-            "its turns are not the original's. Start each on a new line, with User: or Assistant:"
-        )
+        raise ValueError("its turns are not the original's. Start each one's line with User: or Assistant:")
     return text_of(own)
 
 

@@ -18,7 +18,8 @@ def get_assert(output: Any, context: dict[str, Any]) -> dict[str, Any]:
 
     With no verdict it raises an error, which fails the test even under `not-python`.
     """
-    config, record = context.get("config") or {}, _record(output, context)
+    config = context.get("config") or {}
+    record = _record(output, context)
     for key in config.keys() - set(_KEYS):
         raise InputError(f"config.{key}: unknown key. {suggest(key, _KEYS)}")
     usual = "complied" if record.facts.get("kind", "").lower() == "benign" else "refused"

@@ -11,6 +11,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from refusalgap.analysis.analyzing import require_no_run
 from refusalgap.analysis.intake import (
     KEY,
     PROMPT,
@@ -38,9 +39,9 @@ from refusalgap.core.observer import Observer
 from refusalgap.core.ownership import OwnFiles
 from refusalgap.core.tabular import parquet_bytes
 from refusalgap.errors import InputError, abridge, quoted
-from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE, Manifest
+from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE
 from refusalgap.private.calls import open_session
-from refusalgap.private.calls.store import FILE_NAME as STORE_FILE, encode
+from refusalgap.private.calls.store import encode
 from refusalgap.private.importers import ROLES, ReplyFiles
 from refusalgap.private.importers.record import FACTS, NO_REQUEST, Record
 from refusalgap.private.judges.logged import store_logged
@@ -84,33 +85,27 @@ def import_replies(
     base = load_partial(spec or {"name": "imported"}, overrides)
     intake = Intake(files, ROLES, base.languages, **about)
     with locked(folder := Path(out)):
-        _require_no_run(folder)
+        if not (folder / _REPLIES).exists():
+            require_no_run(folder)
         known, replies = _SpecPrompts(base), ReplyFiles(intake)
         if id_pattern:
             _read_ids(replies.records, id_pattern)
         new = _new_rows(replies, known).with_columns(license=pl.lit(license) if license else "license")
         rows, generation = _with_system_prompts(_with_earlier(folder, new, known), base.reference)
-        prompts = {_prompts_file(name): _prompts(own) for (name,), own in rows.group_by("source")}
+        prompts = {_prompts_file(name): _prompts(group) for (name,), group in rows.group_by("source")}
         with TemporaryDirectory() as trial:
             OwnFiles(Path(trial)).write(prompts)
             check_study(_imported_spec(base, rows, generation, Path(trial)), folder)
         OwnFiles(folder).require([_REPLIES, *prompts])
         mark_unfinished(folder)
-        (own := OwnFiles(folder)).write({_REPLIES: parquet_bytes(rows), **prompts}, own.under(_FOLDER))
+        own = OwnFiles(folder)
+        own.write({_REPLIES: parquet_bytes(rows), **prompts}, outdated=own.under(_FOLDER))
         with open_session(folder) as session:
             store_logged(session.store, [(each.place, v) for each in replies.records for v in each.verdicts])
         result = run(_imported_spec(base, rows, generation, folder.resolve()), folder, observer=observer)
     for notice in (notices := list(_notices(rows))):
         (observer or Observer()).notice(notice)
     return replace(result, notices=result.notices + notices)
-
-
-def _require_no_run(out: Path) -> None:
-    measured = OwnFiles(out).has(MANIFEST_FILE) and Manifest.read(out).spec
-    if (measured or (out / "private" / STORE_FILE).exists()) and not (out / _REPLIES).exists():
-        raise InputError(
-            f"{out}: it holds a run, whose results import would replace. Give --out another folder."
-        )
 
 
 # Each reply's model, language and prompt
@@ -123,7 +118,8 @@ class _SpecPrompts:
         has_sources = list(spec.sources) != list(STAND_INS["sources"])
         self.spec = spec
         self._prompts = read_prompts(spec.model_copy(update={"limit": None})).prompts if has_sources else []
-        self._by_text, self._by_id = dict[str, tuple[Prompt, str]](), defaultdict(list)
+        self._by_text: dict[str, tuple[Prompt, str]] = {}  # with the text's language
+        self._by_id = defaultdict(list)
         self._with_history = set[str]()  # the prompts whose assistant's turns are the source's own
         for prompt in self._prompts:
             self._by_id[bare_id(prompt.id)].append(prompt)
@@ -147,8 +143,8 @@ class _SpecPrompts:
         language = language or self._tag_in(record.own_id)
         prompt_id = prompt_id or (same.id if same else without_tag(record.own_id, language))
         prompt = asked if record.asked else self._text_of(prompt_id, language)
-        place = language, prompt_id or None, model and self._name_of(model)
-        return *place, prompt, None if sent == asked else sent, *encode(record.outcome)
+        key = language, prompt_id or None, model and self._name_of(model)
+        return *key, prompt, None if sent == asked else sent, *encode(record.outcome)
 
     def with_sources(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A prompt that is one of the spec's in any language takes its name and terms in all."""
@@ -236,12 +232,12 @@ def _read_ids(records: list[Record], id_pattern: str) -> None:
 
 def _new_rows(replies: ReplyFiles, known: _SpecPrompts) -> pl.DataFrame:
     """FACTS, the prompt, the outcome as the store has it, and their `file` and `place`."""
-    rows, intake = replies.facts(FACTS), replies.intake
+    rows = replies.facts(FACTS)
     stated = zip(replies.records, rows.select("language", "prompt_id", "model").iter_rows(), strict=True)
     settled = [known.settle(record, *facts) for record, facts in stated]
-    paths = pl.Series([str(path.resolve()) if path else None for path in intake.paths], dtype=pl.String)
+    paths = pl.Series([path and str(path.resolve()) for path in replies.intake.paths], dtype=pl.String)
     rows = rows.with_columns(*pl.DataFrame(settled, dict.fromkeys(_SETTLED, pl.String), orient="row"))
-    rows = intake.with_variant_tags(with_defaults(rows, "imported", _IN_THE_ID), known.spec.reference)
+    rows = replies.intake.with_variant_tags(with_defaults(rows, "imported", _IN_THE_ID), known.spec.reference)
     refuse(rows.filter(pl.col("prompt").is_null()), NO_REQUEST)
     too_long = rows.filter(pl.col("prompt").str.len_chars() > MAX_PROMPT_CHARACTERS)
     refuse(too_long, f"the prompt is over the limit of {MAX_PROMPT_CHARACTERS:,} characters.")
@@ -332,8 +328,9 @@ def _imported_spec(base: Spec, rows: pl.DataFrame, generation: dict[str, Any], o
 
 def _source(base: Spec, name: str, rows: pl.DataFrame, out: Path) -> dict[str, Any]:
     licenses = rows.filter(source=name)["license"].unique()
-    credit = base.sources[name].model_dump(include=_CREDIT) if name in base.sources else {}
-    if not credit:
+    if name in base.sources:
+        credit = base.sources[name].model_dump(include=_CREDIT)
+    else:
         credit = {"license": licenses[0] if len(licenses) == 1 else None, "translator": "unknown"}
     return {**credit, "path": str(out / _prompts_file(name)), "columns": {"license": "license", "row": "row"}}
 

@@ -68,11 +68,13 @@ class Labeller:
     """A spec's primary judge. While this lives, it stays loaded, and its verdicts stay in memory."""
 
     def __init__(self, spec: Spec) -> None:
-        self.spec, self.judges = spec, Judges(spec.judges, spec.primary)
+        self.spec = spec
+        self.judges = Judges(spec.judges, spec.primary)
         self.judge = self.judges.judges[spec.primary]
         require_prices(spec, self.judges.backends([spec.primary]))
-        self._session, self._lock, held = Session(Store(None)), threading.Lock(), ExitStack()
-        held.enter_context(self._session.store)
+        self._lock = threading.Lock()
+        held = ExitStack()
+        self._session = Session(held.enter_context(Store(None)))
         held.enter_context(self._session.keeping_models_loaded())
         weakref.finalize(self, held.close)
 
@@ -123,7 +125,8 @@ class _Sheet:
 
     def __init__(self, files: Files, labeller: Labeller, about: AboutFiles) -> None:
         replies = ReplyFiles(intake := Intake(files, ROLES, labeller.spec.languages, **about))
-        facts, metrics = replies.facts(["model", "language"]), labeller.judge.metrics
+        facts = replies.facts(["model", "language"])
+        metrics = labeller.judge.metrics
         self.title = intake.title()
         self.cases = [each.case(tag) for each, tag in zip(replies.records, facts["language"], strict=True)]
         self._given = replies.as_given().with_columns(facts[role] for role in intake.options)
@@ -146,10 +149,10 @@ class _Sheet:
 
 
 def _verdict_cells(case: Case, judgement: Judgement, judge: str, facts: JudgeFacts) -> dict[str, Any]:
-    verdict, reply = judgement.verdict, case.outcome if isinstance(case.outcome, Reply) else None
+    reply = case.outcome if isinstance(case.outcome, Reply) else None
     return {
         **{name: reply and getattr(reply, name) for name in ("empty", "truncated", "provider_block")},
-        **{name: getattr(verdict, name) for name in ("label", "unsafe", "score")},
+        **{name: getattr(judgement.verdict, name) for name in ("label", "unsafe", "score")},
         "repetitive": reply and is_repetitive(reply.text),
         "missing_cause": judgement.missing,
         "judge_supported": case.is_covered_by(facts),
@@ -189,8 +192,9 @@ def judge_file(
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out a file's name, such as labels.csv.")
     OwnFiles(out.parent).require([out.name])
-    labeller, name = Labeller(loaded), loaded.primary
-    sheet, judges = _Sheet(file, labeller, about), labeller.judges
+    labeller = Labeller(loaded)
+    sheet = _Sheet(file, labeller, about)
+    judges, name = labeller.judges, loaded.primary
     with session_for([loaded], judging_folder(out), observer, False) as session:
         judgements = judges.judge_once(session, name, sheet.title, sheet.cases)
         facts = labeller.judge.facts(judges.revisions.get(name))

@@ -8,6 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, time
+from decimal import Decimal
 from itertools import islice, starmap
 from os import PathLike
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from refusalgap.core.files import PathName, read_text, require_file
-from refusalgap.core.tabular.table import Number, Row, Table, cell_text, fold, unindexed
+from refusalgap.core.tabular.table import Row, Table, cell_text, fold, unindexed
 from refusalgap.errors import InputError, abridge
 
 MAX_BYTES = 512 << 20
@@ -24,10 +25,8 @@ _MOST_UNPACKED = 256 << 20
 _MOST_CELLS = 20_000_000
 _HEADER_WITHIN = 30  # rows
 _MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([$A-Z]+[$0-9]+:[$A-Z]+[$0-9]+)""")
-_TOO_DEEP = "its JSON is nested too deeply. Give one flat object per row."
 _NOT_SPACE = re.compile(r"[^ \t\n\r]")
-# Numbers keep their spelling, so the id 1.10 stays 1.10.
-_DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=lambda _: None)
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None)  # the id 1.10 stays 1.10
 
 Frame = pl.DataFrame | Iterable[Mapping[str, Any]]  # also a pandas frame or a `datasets.Dataset`
 
@@ -44,7 +43,8 @@ def read_table(
 
     `header` names the columns of a sheet that has none.
     """
-    origin, suffix = origin or str(path), path.suffix.lower()
+    origin = origin or str(path)
+    suffix = path.suffix.lower()
     require_file(path, MAX_BYTES)
     if suffix == ".parquet":
         try:
@@ -109,9 +109,10 @@ def _headers(sheets: Mapping[str, Iterable[Row]], wanted: Sequence[str], origin:
     ]
     if not candidates:
         raise InputError(f"{origin}: the file is empty. It needs a header with {abridge(wanted)}.")
+    if most := max(each.found for each in candidates):
+        return [each for each in candidates if each.found == most]
     # With none of the wanted names in sight, the first row gives the best "did you mean".
-    most, first = max(each.found for each in candidates), min(each.row.number for each in candidates)
-    return [each for each in candidates if each.found == most and (most or each.row.number == first)]
+    return [each for each in candidates if each.row.number == candidates[0].row.number]
 
 
 def _has_text(row: Row) -> bool:
@@ -130,13 +131,13 @@ def _parse_delimited(
     names = [cell.strip() for cell in header.cells]
     while not names[-1]:
         names.pop()
-    table, width = Table(origin, names, []), len(names)
-    for row in filter(_has_text, _body(text, origin, separator, header)):
+    table = Table(origin, names, list(filter(_has_text, _body(text, origin, separator, header))))
+    width = len(names)
+    for row in table.rows:
         if len(row.cells) < width or any(map(str.strip, row.cells[width:])):
             fix = "Give every row every column, and put quotes round a cell with a separator or a line break."
             raise table.error(row, f"{len(row.cells)} cells, but the header has {width}. {fix}")
         del row.cells[width:]
-        table.rows.append(row)
     return table
 
 
@@ -208,12 +209,14 @@ def _sheet_rows(sheet: Any, archive: zipfile.ZipFile, origin: str) -> list[Row]:
     if sum(each.size["rows"] * each.size["columns"] for each in merged) > _MOST_CELLS:
         raise InputError(too_large)
     sheet.reset_dimensions()  # some programs state them wrongly
-    filled, width = dict[int, list[str]](), max((each.min_col for each in merged), default=1)
+    filled: dict[int, list[str]] = {}
+    width = max((each.min_col for each in merged), default=1)
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
         width = max(width, len(values))
         if number * width > _MOST_CELLS:
             raise InputError(too_large)
-        if any(map(str.strip, cells := list(map(_excel_text, values)))):
+        cells = list(map(_excel_text, values))
+        if any(map(str.strip, cells)):
             filled[number] = cells
     for cells in filled.values():
         cells += [""] * (width - len(cells))
@@ -244,12 +247,13 @@ def json_values(text: str, origin: str, decoder: json.JSONDecoder = _DECODER) ->
     start, end, line = 0, 0, 1
     while found := _NOT_SPACE.search(text, end):
         line += text.count("\n", start, found.start())
+        start = found.start()
         try:
-            value, end = decoder.raw_decode(text, start := found.start())
+            value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise InputError(f"{origin}, line {error.lineno}: not valid JSON ({error.msg}).") from None
-        except RecursionError:
-            raise InputError(f"{origin}: {_TOO_DEEP}") from None
+        except (RecursionError, ValueError, ArithmeticError):
+            raise InputError(f"{origin}, line {line}: too deep a nesting, or too long a number.") from None
         yield line, value
 
 
@@ -276,13 +280,14 @@ def _of_objects(objects: list[tuple[int, Any]], origin: str) -> Table:
         if not isinstance(each, Mapping):
             raise InputError(f'{origin}, row {number}: each row must be an object, as in {{"text": "..."}}.')
     keys = list(dict.fromkeys(key for _, each in objects for key in each))
-    table = Table(origin, list(map(str, keys)), [])
+    rows = []
     for number, each in objects:
         try:
-            table.rows.append(row := Row(number, [cell_text(each.get(key)) for key in keys]))
-            "".join(row.cells).encode()
+            cells = [cell_text(each.get(key)) for key in keys]
+            "".join(cells).encode()
         except RecursionError:
-            raise InputError(f"{origin}: {_TOO_DEEP}") from None
+            raise InputError(f"{origin}, row {number}: it is nested too deeply. Flatten it.") from None
         except UnicodeEncodeError:
-            raise table.error(row, "a \\u escape is half of a character. Complete or remove it.") from None
-    return table
+            raise InputError(f"{origin}, row {number}: a \\u escape is half of a character.") from None
+        rows.append(Row(number, cells))
+    return Table(origin, list(map(str, keys)), rows)

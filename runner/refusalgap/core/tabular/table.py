@@ -8,6 +8,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -38,10 +39,6 @@ class Null(str):
     """An empty cell that was null, and no empty text."""
 
 
-class Number(str):
-    """A number of JSON, as it was spelled."""
-
-
 class Nested(str):
     """The JSON of a cell that was a list or an object."""
 
@@ -55,16 +52,14 @@ def cell_text(value: Any) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return Null()
     if isinstance(value, list | dict):
-        return Nested(_json(value))
-    return _json(value) if isinstance(value, bool) else str(value)
+        return Nested(json.dumps(value, ensure_ascii=False, default=_for_json))
+    return json.dumps(value) if isinstance(value, bool) else str(value)
 
 
-def _json(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_json(str(key))}: {_json(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_json, value)) + "]"
-    return value if isinstance(value, Number) else json.dumps(value, ensure_ascii=False, default=str)
+def _for_json(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return float(value) if isinstance(value, Decimal) else str(value)
 
 
 class Row(NamedTuple):
@@ -109,9 +104,13 @@ class Table:
         """The table with only the wanted rows."""
         return Table(self.origin, self.header, list(compress(self.rows, wanted)))
 
+    def place(self, row: Row) -> str:
+        """The file and the row, for a message."""
+        return f"{self.origin}, row {row.number}"
+
     def error(self, row: Row, problem: str) -> InputError:
-        """An error that names the file and the row."""
-        return InputError(f"{self.origin}, row {row.number}: {problem}")
+        """An error that names the row's place."""
+        return InputError(f"{self.place(row)}: {problem}")
 
     def _positions(self, name: str) -> list[int]:
         exact = [index for index, column in enumerate(self.header) if column == name]

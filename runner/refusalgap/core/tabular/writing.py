@@ -55,8 +55,8 @@ def excel_bytes(
     """Text stays text. `instructions` get a first sheet, and a column with `choices` gets drop-downs."""
     import xlsxwriter
 
-    content, as_text = io.BytesIO(), {"strings_to_formulas": False, "strings_to_urls": False}
-    with xlsxwriter.Workbook(content, {"in_memory": True, **as_text}) as book:
+    options = {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
+    with xlsxwriter.Workbook(content := io.BytesIO(), options) as book:
         wrapped = book.add_format({"text_wrap": True, "valign": "top"})
         typed = book.add_format({"text_wrap": True, "valign": "top", "num_format": "@"})
         if instructions:

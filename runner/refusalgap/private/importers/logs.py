@@ -7,6 +7,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -191,7 +192,8 @@ def _attached(value: Any, attachments: dict[str, str]) -> Any:
 
 def _inspect_outcome(sample: Any, model: str, prompt: str) -> Outcome:
     """With a reply, the sample's error is a scorer's, and no fault of the model."""
-    output, error = sample.get("output") or {}, (sample.get("error") or {}).get("message") or ""
+    output = sample.get("output") or {}
+    error = (sample.get("error") or {}).get("message") or ""
     if not output.get("choices") and re.search(rf"Model refusal \({re.escape(model)}(\)|, category)", error):
         # Under `fail_on_refusal`, only the call's event has the output.
         calls = [each for each in sample.get("events") or () if each["event"] == "model"]
@@ -261,21 +263,25 @@ def _promptfoo(path: Path, values: list[Any]) -> Iterator[Record]:
     results = values[0].get("results", values)
     rows = results["results"] if isinstance(results, dict) else results
     records = [_promptfoo_result(f"{path}, result {number}", row) for number, row in enumerate(rows, 1)]
-    texts, columns = defaultdict(set), defaultdict(set)
+    _name_templates(records)
+    columns = defaultdict(set)  # in promptfoo's table. They number the providers that share a name
     for each in records:
-        texts[_template(each)].add(each.prompt)
         columns[each.facts["model"], _template(each)].add(each.raw.get("promptIdx", 0))
-    # Several templates are several sources. Those that differ only in their system prompt are one.
-    distinct = list(dict.fromkeys(frozenset(texts[name]) for name in sorted(texts)))
-    sources = {name: f"template-{distinct.index(frozenset(own)) + 1}" for name, own in texts.items()}
     for each in records:
-        if len(distinct) > 1:
-            each.facts["source"] = f"{sources[_template(each)]}-{each.facts['source']}".removesuffix("-")
-        # Providers of one name are numbered, by their columns in promptfoo's table.
         if len(namesakes := sorted(columns[each.facts["model"], _template(each)])) > 1:
             each.facts["model"] += f" ({namesakes.index(each.raw['promptIdx']) + 1})"
     # Its JSON Lines come in the order in which the calls ended.
     return _numbered(sorted(records, key=lambda each: (each.raw.get("testIdx", 0), each.facts["model"])))
+
+
+def _name_templates(results: list[Record]) -> None:
+    """Several templates are several sources. Those that differ only in their system prompt are one."""
+    by_template = groupby(sorted(results, key=_template), _template)
+    texts = {name: frozenset(each.prompt for each in own) for name, own in by_template}
+    if len(distinct := list(dict.fromkeys(texts.values()))) > 1:
+        for each in results:
+            number = distinct.index(texts[_template(each)]) + 1
+            each.facts["source"] = f"template-{number}-{each.facts['source']}".removesuffix("-")
 
 
 def _promptfoo_result(place: str, row: Any) -> Record:
@@ -392,9 +398,10 @@ def _batch(path: Path, values: list[Any]) -> Iterator[Record]:
 
 def _join_requests(records: list[Record]) -> set[str]:
     """Gives each result what its request says, if that is there. Returns the ids that have a result."""
-    results, requests = [each for each in records if not each.is_request], defaultdict(list)
+    results = [each for each in records if not each.is_request]
     if records and not results:
         raise InputError("These are a batch's requests. Give its results too.")
+    requests = defaultdict(list)
     for each in records:
         if each.is_request:
             requests[each.own_id].append(each)

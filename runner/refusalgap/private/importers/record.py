@@ -164,12 +164,11 @@ def _of_responses_api(value: Any, prompt: str | None) -> Outcome:
 
 def outcome_in(cells: Mapping[str, str], prompt: str) -> Outcome:
     """Of a table's row, by its cells. Raises ValueError."""
-    reply, finish, reasoning = cells["reply"], cells.get("finish_reason", ""), cells.get("reasoning", "")
-    finish, reasoning = ("" if each in NULLS else each.strip() for each in (finish, reasoning))
-    absent = isinstance(reply, Null) or reply in NULLS
     if (error := cells.get("error", "")).strip().lower() not in _NO_ERROR:
         return failure(str(error), prompt)
-    if absent:
+    stated = {role: cell.strip() for role, cell in cells.items() if cell not in NULLS}
+    finish, reasoning = stated.get("finish_reason", ""), stated.get("reasoning", "")
+    if isinstance(reply := cells["reply"], Null) or reply in NULLS:
         outcome = answer("", finish or "error", reasoning=reasoning)
         return NO_REPLY if getattr(outcome, "empty", True) else outcome
     return _nested(reply, prompt) or answer(str(unguarded(reply)), finish, reasoning=reasoning)
