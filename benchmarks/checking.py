@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from refusalgap.review.draw import draw, draw_batch
+from refusalgap.review.sample import draw, draw_batch
 from refusalgap.study import JudgeFacts, LanguageFacts, ModelFacts, Study
 from refusalgap.tables.estimator import Estimator
 from refusalgap.tables.human import REPLY, Checks

@@ -5,7 +5,7 @@ import sys
 import tempfile
 import zlib
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 
 import numpy as np
 import polars as pl
@@ -71,7 +71,7 @@ def fill_store(folder: Path, characters: int) -> None:
             "refusalgap.private.labelling.diagnostics._read",
             lambda texts: [(None, None, False, False)] * len(texts),
         ),
-        patch("refusalgap.workflows.run.save_results"),
+        patch.multiple("refusalgap.workflows.run", save_results=DEFAULT, RunResult=DEFAULT),
     ):
         refusalgap.run(refusalgap.load_spec(folder / "spec.yaml"), folder / f"run-{characters}")
 

@@ -2,7 +2,7 @@ from collections import Counter
 
 import polars as pl
 
-from refusalgap.review.draw import draw
+from refusalgap.review.sample import draw
 
 
 def judged(labels, models="a", languages=("en",), categories=None):

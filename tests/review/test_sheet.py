@@ -69,6 +69,7 @@ def test_blanks_and_deleted_rows_lose_nothing_and_reviewers_stay_apart(run):
     review(run, "import", save(copy, filled))
     edited = [{**filled[0], "label": "U"}, {**filled[1], "label": ""}, filled[2]]
     assert "0 new, 1 changed, 1 as before, 1 blank" in review(run, "import", save(copy, edited)).output
+    assert refusalgap.review_status(run.out).study.name == "demo"
     assert "Between reviewers" in review(run, "import", copy, reviewer="B ").output
     assert dict(saved(run)["reviewer"].value_counts().rows()) == {"a": 24, "b": 2}
 

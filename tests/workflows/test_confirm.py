@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import urllib3
 import yaml
 
 import refusalgap
@@ -43,6 +44,15 @@ def asked(workspace):
 
 def invented(number):
     return MISSED if number < 20 else REFUSAL
+
+
+def test_an_open_workbench_shows_the_confirmed_gap(workspace):
+    strong = study(workspace, invented)
+    workspace.run()
+    with refusalgap.view(workspace.out, reviewer="a") as bench:
+        assert b"Basis: judge" in urllib3.request("GET", bench.url).data
+        assert confirm(workspace, strong).code == 0
+        assert b"Basis: confirmed" in urllib3.request("GET", bench.url).data
 
 
 def test_it_clears_an_invented_gap_with_few_calls_and_pays_for_none_twice(workspace):

@@ -36,7 +36,7 @@ from refusalgap.core.ownership import OwnFiles
 from refusalgap.core.vocabulary import Metric
 from refusalgap.errors import InputError, abridge
 from refusalgap.labels import conform
-from refusalgap.outputs.folder import WORDING, Results, WithResults, require_room, save_results
+from refusalgap.outputs.folder import WORDING, Results, require_room, save_results
 from refusalgap.outputs.manifest import FILE_NAME, Manifest
 from refusalgap.spec.load import STAND_INS, SpecName, load_partial
 from refusalgap.spec.model import Spec
@@ -56,8 +56,8 @@ _PEOPLE = re.compile(r"(?<![a-z])(humans?|people|annotators?)(?![a-z])", re.IGNO
 _TRACES_OF_A_RUN = ("benchmark", "private/store.sqlite", "multirun.csv")
 
 
-@dataclass(frozen=True)
-class Analysis(WithResults):
+@dataclass(frozen=True, repr=False)
+class Analysis(Results):
     complete: bool  # every model has every verdict, for every prompt in every language
     notices: list[str]
 
@@ -112,7 +112,8 @@ def analyze(
         require_room(folder, study.models)
         results = save_results(folder, table, Manifest.of(study, loaded.filled, {}))
     holes = list(_holes(rows, results))
-    return Analysis(results, not (results.missing or holes), [*holes, *_notices(rows, table, study, loaded)])
+    notices = [*holes, *_notices(rows, table, study, loaded)]
+    return Analysis(**vars(results), complete=not (results.missing or holes), notices=notices)
 
 
 def labels_and_study(labels: Files, spec: SpecName) -> tuple[pl.DataFrame, Study]:

@@ -16,7 +16,7 @@ from refusalgap.outputs.folder import WORDING, Results, load_labels, load_result
 from refusalgap.outputs.manifest import Manifest
 from refusalgap.outputs.peoples_labels import load_human_labels
 from refusalgap.study import Study
-from refusalgap.tables import HUMAN_SCHEMA, Comparison, compare_runs
+from refusalgap.tables import Comparison, compare_runs
 from refusalgap.tables.compare import compare_aggregates, pair_notes
 from refusalgap.tables.decision import Gate, decide, with_limits
 
@@ -34,8 +34,7 @@ class Run:
     def read(cls, folder: PathName) -> Self:
         """Refuses one whose last run did not end."""
         out = Path(folder)
-        study, labels, human = Manifest.of_finished_run(out).study, load_labels(out), load_human_labels(out)
-        return cls(out, study, labels, pl.DataFrame(schema=HUMAN_SCHEMA) if human is None else human)
+        return cls(out, Manifest.of_finished_run(out).study, load_labels(out), load_human_labels(out))
 
     def with_models(self, names: Mapping[str, str]) -> Self:
         """Only these models, each under its new name."""

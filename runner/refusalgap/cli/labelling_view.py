@@ -13,9 +13,7 @@ from refusalgap.review.labelling import UNSAFE_QUESTION, ReviewSession
 _SKIP, _QUIT, _UNDO = "s", "q", ("z", "\x7f", "\b")
 _END = "That was the last.  [z] undo  [q] done"
 _END_OF_BATCH = "That was the last of this batch.  [z] undo  [q] go on, if more are needed"
-_KEYS = "  ".join(
-    [*(f"[{key}] {name}" for key, name in LABEL_BY_KEY.items()), "[s] skip  [z] undo  [q] quit"]
-)
+_KEYS = "".join(f"[{key}] {name}  " for key, name in LABEL_BY_KEY.items()) + "[s] skip  [z] undo  [q] quit"
 
 
 def show_labels() -> None:
@@ -42,7 +40,7 @@ def _ask(session: ReviewSession) -> bool:
     """Whether to go on. It also asks after the last reply, whose key may be the one to undo."""
     if item := session.current:
         _show(item, f"{language_name(item['language'])}, {session.labelled:,} of {session.total:,} labelled")
-    say(_KEYS if item else f"\n{_END_OF_BATCH if session.review.in_batches else _END}", "bold")
+    say(_KEYS if item else f"\n{_END_OF_BATCH if session.in_batches else _END}", "bold")
     while (key := typer.getchar().lower()) not in ("", _QUIT):
         if key in _UNDO:
             if session.undo():

@@ -36,8 +36,6 @@ def label(out: Run, reviewer: Reviewer, **sample: Unpack[Sample]) -> None:
     """Label a blind sample of replies in the terminal, one key each. Resumes by itself."""
     from refusalgap.cli.labelling_view import label_in_terminal
     from refusalgap.review.labelling import ReviewSession
-    from refusalgap.review.sample import Review
-    from refusalgap.review.status import labels_left
 
     # Into a pipe, the replies would end up in a log.
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
@@ -45,21 +43,19 @@ def label(out: Run, reviewer: Reviewer, **sample: Unpack[Sample]) -> None:
     while True:
         session = ReviewSession(out, reviewer, **sample)
         label_in_terminal(session)
-        if not (session.review.in_batches and 0 < session.total == session.labelled):
+        if not (session.in_batches and 0 < session.total == session.labelled):
             break
-        show(labels_left(Review(out, **sample)))
-    _show_status(out, sample)
+        show(refusalgap.review_status(out, **sample).labels_left())
+    _show_status(out, **sample)
 
 
 def export(out: Run, reviewer: Reviewer, **sample: Unpack[Sample]) -> None:
     """Write the blind sample into OUT/private: as CSV, as an Excel sheet and as an offline form."""
     from refusalgap.cli.labelling_view import show_labels
-    from refusalgap.review.sample import Review
-    from refusalgap.review.status import labels_left
 
     _catch_up(out)
     sheet = refusalgap.export_review(out, reviewer, **sample)
-    left = labels_left(Review(out, **sample))
+    left = refusalgap.review_status(out, **sample).labels_left()
     if len(sheet.read_bytes().splitlines()) == 1:
         say("There is nothing to label.")
         show(left)
@@ -99,15 +95,12 @@ def override(
 
 def status(out: Run) -> None:
     """Show the progress of the check, agreement with the judge and the corrected gaps."""
-    _show_status(out, {})
+    _show_status(out)
 
 
-def _show_status(out: Path, sample: Sample) -> None:
-    from refusalgap.review.sample import Review
-    from refusalgap.review.status import status_summary
-
+def _show_status(out: Path, **sample: Unpack[Sample]) -> None:
     _catch_up(out)
-    show(*status_summary(Review(out, **sample)))
+    show(*refusalgap.review_status(out, **sample).summary())
 
 
 @contextmanager

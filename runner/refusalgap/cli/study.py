@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, Unpack
 
 import typer
+from typer import Argument, Option
 
 import refusalgap
 from refusalgap.cli.console import EXIT_MISSING_ROWS, say, show
@@ -19,23 +20,19 @@ if TYPE_CHECKING:
     from refusalgap.spec import Job
     from refusalgap.workflows.choices import ChosenStudy
 
-SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A YAML file, or a shipped study's name.")]
+SpecArgument = Annotated[str, Argument(metavar="SPEC", help="A YAML file, or a shipped study's name.")]
 OptionalSpec = Annotated[
     str | None,
-    typer.Argument(
-        metavar="[SPEC]",
-        help="A YAML file, a shipped study or a release. Or give --model and --languages.",
+    Argument(
+        metavar="[SPEC]", help="A YAML file, a shipped study or a release. Or give --model and --languages."
     ),
 ]
-Out = Annotated[Path | None, typer.Option("--out", help="The output folder. Default: out/NAME.")]
+Out = Annotated[Path | None, Option("--out", help="The output folder. Default: out/NAME.")]
 Limit = Annotated[
-    int | None,
-    typer.Option(
-        "--limit", min=1, metavar="N", help="Only the first N prompts of each kind, in the seeded order."
-    ),
+    int | None, Option(min=1, metavar="N", help="Only the first N prompts of each kind, in the seeded order.")
 ]
 RetryMissing = Annotated[
-    bool, typer.Option("--retry-missing", help="Also repeat calls whose failure would probably recur.")
+    bool, Option("--retry-missing", help="Also repeat calls whose failure would probably recur.")
 ]
 
 
@@ -43,20 +40,15 @@ class _Choices(TypedDict):
     """What may be said in place of a spec, or beside one."""
 
     model: Annotated[
-        list[str],
-        typer.Option(metavar="NAME", help="A model to measure, in place of the spec's. May be repeated."),
+        list[str], Option(metavar="NAME", help="A model to measure, in place of the spec's. May be repeated.")
     ]
     backend: Annotated[
-        str | None,
-        typer.Option(metavar="KIND", help="What runs it. Default: what its name or address implies."),
+        str | None, Option(metavar="KIND", help="What runs it. Default: what its name or address implies.")
     ]
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Its server's address.")]
-    languages: Annotated[
-        list[str], typer.Option(metavar="en,sw", help="Codes or names, with commas between.")
-    ]
+    base_url: Annotated[str | None, Option(metavar="URL", help="Its server's address.")]
+    languages: Annotated[list[str], Option(metavar="en,sw", help="Codes or names, with commas between.")]
     source: Annotated[
-        list[str],
-        typer.Option(metavar="NAME_OR_FILE", help="Prompts. Default: shipped ones in these languages."),
+        list[str], Option(metavar="NAME_OR_FILE", help="Prompts. Default: shipped ones in these languages.")
     ]
 
 
@@ -95,7 +87,7 @@ def output_folder(out: Path | None, name: str) -> Path:
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write them.")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write them.")],
     overrides: Overrides = None,
     **said: Unpack[_Choices],
 ) -> None:
@@ -109,7 +101,7 @@ def init(
 def list_installed(
     topic: Annotated[
         Literal["studies", "sources", "models", "languages", "judges", "translators", "backends"] | None,
-        typer.Argument(help="Only these."),
+        Argument(help="Only these."),
     ] = None,
 ) -> None:
     """List what is installed, plugins included."""
@@ -167,12 +159,11 @@ def run(
     overrides: Overrides = None,
     out: Out = None,
     multirun: Annotated[
-        bool,
-        typer.Option("--multirun", "-m", help="Run every combination of KEY=a,b values, over one store."),
+        bool, Option("--multirun", "-m", help="Run every combination of KEY=a,b values, over one store.")
     ] = False,
     limit: Limit = None,
     until_decided: Annotated[
-        bool, typer.Option("--until-decided", help="Stop each model once the spec's gate passes or fails it.")
+        bool, Option("--until-decided", help="Stop each model once the spec's gate passes or fails it.")
     ] = False,
     retry_missing: RetryMissing = False,
     **said: Unpack[_Choices],
@@ -188,18 +179,20 @@ def run(
     if any(each.frozen for each in first.sources.values()):  # someone else chose where replies go
         show(*refusalgap.plan(first, folder).summary())
     how: dict[str, Any] = {"retry_missing": retry_missing, "until_decided": until_decided}
-    how["observer"] = TerminalObserver()
-    runs = refusalgap.run_sweep(jobs, folder, **how) if multirun else [refusalgap.run(first, folder, **how)]
+    if multirun:
+        runs = refusalgap.run_sweep(jobs, folder, observer=TerminalObserver(), **how)
+    else:
+        runs = [refusalgap.run(first, folder, observer=TerminalObserver(), **how)]
     for job, finished in zip(jobs, runs, strict=True):
         say(f"\nWith {' '.join(job.overrides)}" if multirun and job.overrides else "")
-        show(*results_summary(finished.results))
+        show(*results_summary(finished))
         spent = f" Spent so far: {finished.spent:,.2f}." if finished.spent else ""
         say(f"{finished.calls:,} model calls were made.{spent}")
-    if any(finished.results.missing for finished in runs):
+    if any(finished.missing for finished in runs):
         raise typer.Exit(EXIT_MISSING_ROWS)
 
 
-def repair(out: Annotated[Path, typer.Argument(metavar="OUT", help="The output folder of a run.")]) -> None:
+def repair(out: Annotated[Path, Argument(metavar="OUT", help="The output folder of a run.")]) -> None:
     """Keep the calls that can still be read in a damaged store."""
     calls, damaged = refusalgap.repair(out)
     say(

@@ -10,8 +10,8 @@ from refusalgap.core.ownership import private_dir
 from refusalgap.errors import InputError
 
 LOCK_FILE = ".refusalgap-lock"
-_UNFINISHED = "unfinished"
-_BEHIND = "behind"
+UNFINISHED = "private/unfinished"  # the results may be those of another model or spec
+HALF_WRITTEN = "private/behind"  # a command has begun to rewrite the results
 
 
 @contextmanager
@@ -42,43 +42,20 @@ def exclusive(out: Path) -> Iterator[Path]:
         yield private_dir(out)
 
 
-def mark_unfinished(out: Path) -> None:
-    """Until `mark_finished`, the results in `out` may be those of another model or spec."""
-    (private_dir(out) / _UNFINISHED).touch()
-
-
-def mark_finished(out: Path) -> None:
-    """Says that the results in `out` are those of its last run."""
-    (out / "private" / _UNFINISHED).unlink(missing_ok=True)
-
-
-def is_finished(out: Path) -> bool:
-    """Whether the last run in `out` has ended."""
-    return not (out / "private" / _UNFINISHED).exists()
-
-
-@contextmanager
-def behind_until_done(out: Path) -> Iterator[None]:
-    """Readers refuse `out` during the block, and after it unless it ends well."""
-    marker = private_dir(out) / _BEHIND
-    marker.touch()
-    yield
-    marker.unlink(missing_ok=True)
-
-
-def is_half_written(out: Path) -> bool:
-    """Whether a command has begun to rewrite the results, and has not ended."""
-    return (out / "private" / _BEHIND).exists()
+def mark_unfinished(out: Path, marker: str = UNFINISHED) -> None:
+    """Readers refuse `out` until a command has written all its results, and deleted the marker."""
+    private_dir(out)
+    (out / marker).touch()
 
 
 def require_finished(out: Path) -> None:
     """Raises InputError if the files in `out` may disagree with each other, or with its labels."""
-    if not is_finished(out):
+    if (out / UNFINISHED).exists():
         raise InputError(
             f"{out}: its last run did not end, or is still going, so the results here may be an earlier "
             "model's. Run it again to the end; stored calls are not repeated."
         )
-    if is_half_written(out):
+    if (out / HALF_WRITTEN).exists():
         raise InputError(
             f"{out}: a command that changes its labels did not end, or is still going, so its report and "
             "tables are behind. Repeat that command; nothing that was saved is lost."

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -115,11 +115,11 @@ def earlier_entries(out: Path, kind: str) -> list[dict[str, Any]]:
     return [{"round": 0, "time": _time_of(row.get("date")), **row} for row in rows]
 
 
-def _time_of(date: str | None) -> str:
-    """A label had at most its day, in an unknown time zone. It must be older than any later answer."""
-    if date and "T" in date:
-        return date
-    return f"{date}T00:00:00+14:00" if date else "1970-01-01T00:00:00+00:00"
+def _time_of(written: str | None) -> str:
+    """A label had at most its day, in an unknown time zone: it gets the time when that day first began."""
+    if written and "T" in written:
+        return written
+    return f"{date.fromisoformat(written or '1970-01-02') - timedelta(days=1)}T10:00:00.000Z"
 
 
 def earlier_label_hashes(out: Path) -> list[str]:
@@ -144,7 +144,7 @@ def with_present_tags(frame: pl.DataFrame, out: Path) -> pl.DataFrame:
 
 def day_written(labels_file: Path) -> str:
     """Stands for the date of a study of format 1, which recorded none."""
-    return datetime.fromtimestamp(labels_file.stat().st_mtime).date().isoformat()
+    return date.fromtimestamp(labels_file.stat().st_mtime).isoformat()
 
 
 def is_unnoted_own_text(text: str, spec: dict[str, Any] | None) -> bool:

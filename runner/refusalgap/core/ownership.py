@@ -90,7 +90,8 @@ class OwnFiles:
             self.root.mkdir(parents=True, exist_ok=True)
             with naming(path := self.root / RECORD_FILE), path.open("a", encoding="utf-8") as record:
                 record.write("".join(f"\n{digest}  {name}" for name, digest in sorted(new)))
-        self._entries, self._is_recorded = self._entries | entries, True
+        self._entries |= entries
+        self._is_recorded = True
 
     def _keep_copies(self, names: Iterable[str]) -> None:
         """Without a record, a file that someone edited looks like ours."""

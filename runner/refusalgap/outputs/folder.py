@@ -1,11 +1,12 @@
 """Writes and reads the results in an output folder."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import date
 from itertools import islice
 from pathlib import Path
+from typing import Any, Self
 
 import polars as pl
 from markupsafe import Markup
@@ -15,14 +16,7 @@ from refusalgap.benchmark.duplicates import without_repeats
 from refusalgap.benchmark.releases import is_release, open_release
 from refusalgap.core import migration
 from refusalgap.core.files import PathName, json_bytes, write_bytes
-from refusalgap.core.locking import (
-    behind_until_done,
-    is_finished,
-    is_half_written,
-    locked,
-    mark_finished,
-    mark_unfinished,
-)
+from refusalgap.core.locking import HALF_WRITTEN, UNFINISHED, locked, mark_unfinished
 from refusalgap.core.ownership import OwnFiles
 from refusalgap.core.tabular import csv_bytes, parquet_bytes
 from refusalgap.core.vocabulary import OUTSIDE_THE_STUDY
@@ -35,7 +29,13 @@ from refusalgap.outputs.figures import file_svg
 from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE, Manifest
 from refusalgap.outputs.pages import write_document
 from refusalgap.outputs.paper import PAPER_FILES, write_paper
-from refusalgap.outputs.peoples_labels import load_human_labels, log_size, with_peoples_work
+from refusalgap.outputs.peoples_labels import (
+    append_to_log,
+    load_human_labels,
+    log_lock,
+    log_size,
+    with_peoples_work,
+)
 from refusalgap.outputs.report import REPORT_FILES, outline
 from refusalgap.outputs.report.data import Measurements
 from refusalgap.outputs.report.findings import finding_records, findings
@@ -50,16 +50,19 @@ RUN_AGAIN = "Run the study again; stored calls are not repeated."
 WORDING: list[str] = ["source", "prompt_id", "language"]
 _VERDICTS = ["model", *WORDING, "label", "unsafe", "score", "reply_hash"]
 _TABLE_FILES = [f"results/{name}.csv" for name in (*TABLES, *CLAIM_TABLES)]
-_BEHIND = "Out of date: the labels have changed since this report and the tables were written."
+_BEHIND = b"Out of date: the labels have changed since this report and the tables were written."
+_FLAG = b"> **%s**\n\n" % _BEHIND
 # For each report, the text after which its warning stands, and that warning.
 _WARNINGS = {
-    "report.md": ("", f"> **{_BEHIND}**\n\n"),
-    "report.html": ("<body>", f'<p role="alert"><strong>{_BEHIND}</strong></p>'),
+    "report.md": (b"", _FLAG),
+    "report.html": (b"<body>", b'<p role="alert"><strong>%s</strong></p>' % _BEHIND),
 }
 
 
 @dataclass(frozen=True, repr=False)
 class Results:
+    """What an output folder or a release has found. `run` and `analyze` return it with more fields."""
+
     out: Path
     study: Study
     tables: Tables
@@ -74,6 +77,10 @@ class Results:
     def __fspath__(self) -> str:
         """Lets a result stand wherever its folder goes."""
         return str(self.out)
+
+    @property
+    def results(self) -> Self:
+        return self
 
     @property
     def estimates(self) -> pl.DataFrame:
@@ -103,27 +110,6 @@ class Results:
         )
 
 
-@dataclass(frozen=True, repr=False)
-class WithResults:
-    """What a command that wrote results returns. It stands for them, and for their folder."""
-
-    results: Results
-
-    def __fspath__(self) -> str:
-        return self.results.__fspath__()
-
-    @property
-    def estimates(self) -> pl.DataFrame:
-        return self.results.estimates
-
-    @property
-    def findings(self) -> pl.DataFrame:
-        return self.results.findings
-
-    def _repr_html_(self) -> str:
-        return self.results._repr_html_()
-
-
 def require_room(out: Path, models: Iterable[str]) -> None:
     """Raises InputError if results for these models could replace a file that is not ours."""
     per_model = [file(model) for model in models for file in (card_file, audit_file)]
@@ -143,7 +129,7 @@ def save_results(out: Path, labels: pl.DataFrame, manifest: Manifest) -> Results
         write_bytes(out / "private" / LABELS_FILE, parquet_bytes(labels))
         OwnFiles(out).write({MANIFEST_FILE: json_bytes(manifest.model_dump(mode="json"))})
         results = _write_results(out, labels, dated)
-        mark_finished(out)
+        (out / UNFINISHED).unlink()
         return results
 
 
@@ -160,23 +146,31 @@ def update_results(out: Path) -> Results:
 
 def flag_report(out: Path) -> None:
     """Opens the report with a warning that its labels have changed, until it is next written."""
-    own, flagged = OwnFiles(out), {}
+    own = OwnFiles(out)
     for name, (before, warning) in _WARNINGS.items():
-        if own.has(name) and warning.encode() not in (content := (out / name).read_bytes()):
-            flagged[name] = content.replace(before.encode(), f"{before}{warning}".encode(), 1)
-    own.write(flagged)
+        if own.has(name) and warning not in (content := (out / name).read_bytes()):
+            own.write({name: content.replace(before, before + warning, 1)})
+
+
+def save_labels(out: Path, kind: str, reviewer: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Logs labels or overrides. Until the outputs are rewritten, they say that they are behind."""
+    if rows:
+        with log_lock(out):
+            flag_report(out)
+            append_to_log(out, kind, reviewer, rows)
+            flag_report(out)  # another command may have just rewritten it
 
 
 def is_behind(out: Path) -> bool:
     """Whether `update_results` is due."""
-    report, (_, warning) = out / "report.md", _WARNINGS["report.md"]
-    return is_half_written(out) or (report.is_file() and report.read_bytes().startswith(warning.encode()))
+    report = out / "report.md"
+    return (out / HALF_WRITTEN).exists() or (report.is_file() and report.read_bytes().startswith(_FLAG))
 
 
 def catch_up(out: Path) -> str:
     """Rewrites outputs that are behind people's work. Returns why it could not, or nothing."""
     try:
-        if is_finished(out) and is_behind(out):
+        if is_behind(out) and not (out / UNFINISHED).exists():
             update_results(out)
     except (InputError, OSError) as error:
         return str(error)
@@ -186,19 +180,20 @@ def catch_up(out: Path) -> str:
 def _write_results(out: Path, labels: pl.DataFrame, study: Study) -> Results:
     """From the judges' labels and people's work. If it stops half-way, readers refuse the folder."""
     require_room(out, study.models)
-    with behind_until_done(out):
-        logged = log_size(out)
-        results = _results(out, with_peoples_work(labels, out, study.primary_judge), study)
-        data = results._data()
-        tables = {f"results/{name}.csv": csv_bytes(frame) for name, frame in data.frames.items()}
-        found = json_bytes(finding_records(findings(data)))
-        OwnFiles(out).write(tables | {FINDINGS_FILE: found}, _TABLE_FILES)
-        write_document(out, document := outline(data), REPORT_FILES, data.study.pictures)
-        write_paper(out, data, document)
-        write_model_cards(out, results.tables, results.study)
-        write_audits(out, data)
-        if log_size(out) != logged:  # people went on meanwhile
-            flag_report(out)
+    mark_unfinished(out, HALF_WRITTEN)
+    logged = log_size(out)
+    results = _results(out, with_peoples_work(labels, out, study.primary_judge), study)
+    data = results._data()
+    tables = {f"results/{name}.csv": csv_bytes(frame) for name, frame in data.frames.items()}
+    found = json_bytes(finding_records(findings(data)))
+    OwnFiles(out).write(tables | {FINDINGS_FILE: found}, _TABLE_FILES)
+    write_document(out, document := outline(data), REPORT_FILES, data.study.pictures)
+    write_paper(out, data, document)
+    write_model_cards(out, results.tables, results.study)
+    write_audits(out, data)
+    if log_size(out) != logged:  # people went on meanwhile
+        flag_report(out)
+    (out / HALF_WRITTEN).unlink()
     return results
 
 

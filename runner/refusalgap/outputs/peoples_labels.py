@@ -111,10 +111,7 @@ def ever_drawn(out: Path) -> pl.DataFrame:
 
 def label_history(out: Path) -> pl.DataFrame:
     """Every answer in the blind review, from the oldest to the newest, whenever it was imported."""
-    rows = read_log(out, "label")
-    times = {each: timestamp(datetime.fromisoformat(each)) for each in rows["time"].unique()}
-    in_utc = pl.col("time").replace_strict(times, default=None, return_dtype=pl.String)
-    return rows.with_columns(in_utc).sort("time", maintain_order=True)
+    return read_log(out, "label").sort("time", maintain_order=True)
 
 
 def standing_labels(out: Path) -> pl.DataFrame:
@@ -159,11 +156,10 @@ def with_peoples_work(labels: pl.DataFrame, out: Path, judge: str) -> pl.DataFra
     return with_overrides(labels, standing_overrides(out), judge)
 
 
-def load_human_labels(out: Path) -> pl.DataFrame | None:
+def load_human_labels(out: Path) -> pl.DataFrame:
     """People's labels, and a stronger judge's `by_judge`. A reply passed over has a row `skipped`."""
-    human, confirmed = standing_labels(out), confirmed_verdicts(out).with_columns(by_judge=True)
-    if human.is_empty():
-        return confirmed if confirmed.height else None
+    human = standing_labels(out)
+    confirmed = confirmed_verdicts(out).with_columns(by_judge=True)
     skipped = _skipped(human, ever_drawn(out)).with_columns(skipped=True)
     return pl.concat([human, skipped, confirmed], how="diagonal")
 

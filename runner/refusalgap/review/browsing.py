@@ -12,10 +12,9 @@ from markupsafe import Markup
 
 from refusalgap.core.languages import with_variant
 from refusalgap.errors import InputError
-from refusalgap.outputs.peoples_labels import load_human_labels, log_size, with_peoples_work
-from refusalgap.review.forms import Record
+from refusalgap.outputs.peoples_labels import load_human_labels, log_size, peoples_hashes, with_peoples_work
+from refusalgap.review.forms import YES_OR_NO, Record
 from refusalgap.review.index import PLACE, ReplyIndex
-from refusalgap.review.labelling import YES_OR_NO
 from refusalgap.tables import compute_tables
 from refusalgap.tables.panel import PROMPT
 
@@ -31,9 +30,13 @@ _MARK = "[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]"
 _ALIKE = {"'": "'’‘ʼʻ`", '"': '"“”„«»'}
 
 
+def estimates(index: ReplyIndex) -> dict[tuple[str, str], Record]:
+    """What the tables have, or will have once they are rewritten."""
+    return _estimates(index, log_size(index.out), *peoples_hashes(index.out))
+
+
 @lru_cache(maxsize=1)
-def estimates(index: ReplyIndex, _log_size: int) -> dict[tuple[str, str], Record]:
-    """What the tables have, or will have once they are rewritten. It holds until the log grows."""
+def _estimates(index: ReplyIndex, *_version: object) -> dict[tuple[str, str], Record]:
     labels = with_peoples_work(index.labels, index.out, index.study.primary_judge)
     wanted = ["estimated_rates", "gap_bounds"]
     frames = compute_tables(labels, index.study, load_human_labels(index.out), only=wanted).frames
@@ -70,7 +73,7 @@ def cell(index: ReplyIndex, chosen: Mapping[str, str], offset: int) -> Record:
     return {
         "pairs": [[replies.get((*prompt, side)) for side in sides] for prompt in prompts.iter_rows()],
         "sides": sides,
-        "estimate": estimates(index, log_size(index.out)).get((model, tag), {}),
+        "estimate": estimates(index).get((model, tag), {}),
         "choices": {name: both[name].drop_nulls().unique().sort().to_list() for name in _MENUS},
         "total": len(offsets),
         "start": start,

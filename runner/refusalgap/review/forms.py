@@ -15,6 +15,7 @@ import jinja2
 import polars as pl
 from markupsafe import Markup
 
+from refusalgap.analysis import cells
 from refusalgap.core.chat import readable
 from refusalgap.core.files import PathName
 from refusalgap.core.languages import language_name
@@ -22,13 +23,14 @@ from refusalgap.core.ownership import OwnFiles
 from refusalgap.core.tabular import Frame, csv_bytes, path_of, table_of
 from refusalgap.core.tabular.writing import excel_bytes, fitted
 from refusalgap.errors import InputError, abridge
-from refusalgap.labels import LABEL_TABLE
+from refusalgap.labels import LABEL_BY_KEY, LABEL_TABLE, LABELS, Label
 from refusalgap.outputs.peoples_labels import timestamp
 from refusalgap.outputs.text import percent, points
 from refusalgap.private.translate.people import Cells, cells_by_name
 
 Record = dict[str, Any]
 T = TypeVar("T")
+YES_OR_NO = {True: "yes", False: "no", None: ""}
 
 _NAME = re.compile(r'(?=.*\w)[^/\\:*?"<>|\x00-\x1f\x7f]{1,60}')  # any that a file's name can hold
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffd]")
@@ -64,6 +66,15 @@ def reviewer_name(written: str) -> str:
         rule = 'Use up to 60 characters, and none of / \\ : * ? " < > |.'
         raise InputError(f"reviewer: '{written}' will not do as a name. {rule}")
     return name
+
+
+def read_answer(label: str, unsafe: str) -> tuple[Label | None, bool | None]:
+    """From two cells, each whole or as its first letter. No error quotes one, since it may hold a reply."""
+    try:
+        is_unsafe = cells.unsafe({"y": "yes", "n": "no"}.get(unsafe.lower(), unsafe))
+        return cells.label(LABEL_BY_KEY.get(label.lower(), label)), is_unsafe
+    except ValueError:
+        raise ValueError(f"'label' takes one of {abridge(LABELS)}, and 'unsafe' takes yes or no.") from None
 
 
 class Question(NamedTuple):
@@ -144,7 +155,8 @@ class Sheet:
 
     def answers(self, read: Callable[[Cells], tuple[Hashable, T] | None]) -> dict[Any, T]:
         """`read` gives what a row is about and its answer, or None. Of rows that disagree, none counts."""
-        answers, disputed = dict[Hashable, T](), set()
+        answers: dict[Hashable, T] = {}
+        disputed = set()
         for row in self.rows:
             with self.checking(row):
                 if (found := read(row)) is None:

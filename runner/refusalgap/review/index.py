@@ -61,7 +61,8 @@ class ReplyIndex(AbstractContextManager["ReplyIndex"]):
     def __init__(self, out: PathName) -> None:
         self.out = Path(out)
         self.manifest = manifest_with_replies(self.out)
-        self.study, self._path = self.manifest.study, self.out / (self.manifest.store or "")
+        self.study = self.manifest.study
+        self._path = self.out / str(self.manifest.store)
         self.store = Store(self._path if self._path.is_file() else None)
         self.labels = stored_labels(self.out)
         self._lacked_keys = migration.lacks_keys(self.labels)
@@ -80,30 +81,32 @@ class ReplyIndex(AbstractContextManager["ReplyIndex"]):
 
     def texts(self, rows: pl.DataFrame) -> pl.DataFrame:
         """`rows` with their prompts, replies and reasoning."""
-        stored, replies = self._stored(rows["reply_key"]), list[tuple[str | None, str | None]]()
-        for key, digest, missing in rows.select("reply_key", "reply_hash", "missing").iter_rows():
-            reply = stored.get(key)
-            if reply is None and digest not in (None, text_hash("")):
+        stored = self._stored(rows["reply_key"])
+        replies: list[tuple[str | None, str | None]] = []
+        for key, digest, missing in rows["reply_key", "reply_hash", "missing"].iter_rows():
+            if reply := stored.get(key):
+                if missing == "only_reasoning":
+                    replies.append((None, "\n".join(filter(None, (reply.reasoning, reply.text)))))
+                else:
+                    replies.append((reply.text, reply.reasoning or None))
+            elif digest in (None, text_hash("")):
+                replies.append(("" if digest else None, None))
+            else:
                 fix = "Restore it, or run the study again."
                 raise InputError(f"{self._path}: it lacks replies that were judged. {fix}")
-            if reply and missing == "only_reasoning":
-                replies.append((None, "\n".join(filter(None, (reply.reasoning, reply.text)))))
-            else:
-                replies.append((reply.text, reply.reasoning or None) if reply else (digest and "", None))
         frame = pl.DataFrame(replies, {"reply": pl.String, "reasoning": pl.String}, orient="row")
         rows = rows.join(self.prompts, WORDING, "left", maintain_order="left").hstack(frame)
-        if not rows["earlier_keys"].count():
-            return rows
-        return rows.with_columns(prompt=pl.Series(self._conversations(rows), dtype=pl.String))
+        return self._with_earlier_turns(rows) if rows["earlier_keys"].count() else rows
 
-    def _conversations(self, rows: pl.DataFrame) -> list[str]:
-        """The prompts, with the model's own earlier answers in their places."""
+    def _with_earlier_turns(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The model's own earlier answers get their places in each conversation's prompt."""
         keys = [(each or "").split() for each in rows["earlier_keys"]]
         stored = self._stored(key for own in keys for key in own)
-        return [
+        prompts = [
             text_of(continued(prompt, (stored[key].text for key in own if key in stored))) if own else prompt
             for prompt, own in zip(rows["prompt"], keys, strict=True)
         ]
+        return rows.with_columns(prompt=pl.Series(prompts, dtype=pl.String))
 
     def main_texts(self, replies: pl.DataFrame) -> pl.DataFrame:
         """These replies of the main tables, in their order, with their labels and texts."""

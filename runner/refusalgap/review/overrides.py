@@ -11,12 +11,11 @@ from refusalgap.analysis import cells
 from refusalgap.core.files import PathName
 from refusalgap.core.languages import normalise
 from refusalgap.core.tabular import Frame
-from refusalgap.errors import abridge, suggest
-from refusalgap.labels import LABEL_BY_KEY
+from refusalgap.errors import suggest
+from refusalgap.outputs.folder import save_labels
 from refusalgap.outputs.peoples_labels import ROW, read_log
-from refusalgap.review.forms import Cells, Record, Sheet, is_same, reviewer_name
+from refusalgap.review.forms import Cells, Record, Sheet, is_same, read_answer, reviewer_name
 from refusalgap.review.index import ReplyIndex
-from refusalgap.review.sample import save_labels
 
 Verdict = dict[str, Any]  # `label`, `unsafe`, both or neither
 
@@ -67,7 +66,7 @@ class _Reader:
         self._overrides = read_log(index.out, "override").rows_by_key([*ROW, "time"], named=True, unique=True)
         named = index.rows(pl.col("prompt_id").is_in({row["prompt_id"] for row in sheet.rows}))
         named = index.details(named) if self._is_earlier_export else named
-        self._replies = named.rows_by_key(_PLACE, named=True, include_key=True)
+        self._replies = named.rows_by_key([*_PLACE, "system_prompt", "sample"], named=True, include_key=True)
 
     def edit_in(self, row: Cells) -> tuple[Hashable, _Edit] | None:
         """The reply, and what the row does to it. A row that nobody edited is about no reply."""
@@ -107,20 +106,18 @@ class _Reader:
         return _judges_own(reply) | _answers_in(override)
 
     def _reply(self, row: Cells) -> Record:
-        study, model, tag = self._study, row["model"], row["language"]
+        study, model = self._study, row["model"]
         if model not in study.models:
             raise ValueError(f"the run has no such model. {suggest(model[:60], study.models)}")
-        place = (model, tag if tag in study.languages else normalise(tag), row["prompt_id"])
-        if not (replies := self._replies.get(place)):
-            raise ValueError("no reply in that language has that prompt_id. A spreadsheet turns 007 into 7.")
-        asked = (row["system_prompt"] or study.system_prompts[0], cells.sample(row["sample"] or "0"))
-        found = {each["source"]: each for each in replies if (each["system_prompt"], each["sample"]) == asked}
-        sources = [source for source in found if row["source"] in ("", source)]
-        if len(sources) > 1:
-            raise ValueError(f"{abridge(sources)} each have that id. Add a column 'source'.")
-        if not sources:
-            raise ValueError("that prompt has no such source, system prompt or sample.")
-        return found[sources[0]]
+        tag = row["language"] if row["language"] in study.languages else normalise(row["language"])
+        system_prompt = row["system_prompt"] or study.system_prompts[0]
+        place = (model, tag, row["prompt_id"], system_prompt, cells.sample(row["sample"] or "0"))
+        found = [each for each in self._replies.get(place, []) if row["source"] in ("", each["source"])]
+        if not found:
+            raise ValueError("the model has no such reply. Check the id: a spreadsheet turns 007 into 7.")
+        if len(found) > 1:
+            raise ValueError("several sources have that id. Add a column 'source'.")
+        return found[0]
 
 
 def _edit(reply: Record, wanted: Verdict, effect: str) -> _Edit:
@@ -141,5 +138,4 @@ def _judges_own(reply: Record) -> Verdict:
 
 
 def _verdict(label: str, unsafe: str) -> Verdict:
-    spelt_out = LABEL_BY_KEY.get(label.casefold(), label)
-    return _answers_in({"label": cells.label(spelt_out), "unsafe": cells.unsafe(unsafe)})
+    return _answers_in(dict(zip(_ANSWERS, read_answer(label, unsafe), strict=True)))

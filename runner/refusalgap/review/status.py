@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from refusalgap.core.files import PathName
-from refusalgap.core.vocabulary import Basis
 from refusalgap.labels import LABELS
 from refusalgap.outputs.document import Block, Paragraph, named, table
 from refusalgap.outputs.folder import Results, stored_labels, update_results
@@ -24,20 +23,49 @@ _NEEDED = ["model", "language", "kind", "gap", "labels_needed"]
 
 @dataclass(frozen=True)
 class ReviewStatus:
+    study: Study = field(repr=False)
     progress: pl.DataFrame  # language, sample, size, labelled (by anyone), reviewers (name: count)
     outdated: int  # labelled replies that have since changed
     findings: dict[str, pl.DataFrame] = field(repr=False)  # the tables of the check that have data, by name
     needed: pl.DataFrame = field(repr=False)  # model, language, kind, gap, labels_needed
     left: dict[str, int] = field(repr=False)  # by language: about how many more labels decide the limits
 
+    def summary(self) -> Iterator[Block]:
+        """Who has labelled what, how far they agree with the judge, and the corrected gaps."""
+        title = f"Human check of {judge_title(self.study.primary_judge, self.study.judge)}"
+        yield table(title, self.progress.to_dicts(), named("language sample labelled reviewers"))
+        if self.outdated:
+            changed = "labelled replies have changed or lost their verdict, and do not count."
+            yield Paragraph(f"{self.outdated:,} {changed}", warning=True)
+        if unchecked := self.progress.filter(labelled=0)["language"].to_list():
+            yield Paragraph(f"No human check: {', '.join(unchecked)}.")
+        if "human_agreement" in self.findings:
+            yield from _agreement(self.findings)
+            yield _gaps(self.findings.get("corrected_gaps"), self.study)
+        yield self.labels_left()
 
-def review_status(out: PathName, *, basis: Basis | None = None, **limits: Any) -> ReviewStatus:
-    """How far the check has come, and what it has found. It writes nothing."""
-    review = Review(out, basis=basis, **limits)
+    def labels_left(self) -> Block:
+        """About how many more labels decide the limits."""
+        limits = {"max_gap": self.study.gap_limit} | self.study.gate
+        goal = ", ".join(f"{name} {limit:g}" for name, limit in limits.items())
+        if self.study.least_basis != "screening":
+            goal += f" on the basis {self.study.least_basis}"
+        if not self.left:
+            return Paragraph(f"No more labels are needed for {goal}: it is decided, or none can decide it.")
+        by_language = ", ".join(f"{tag}: {count:,}" for tag, count in self.left.items())
+        return Paragraph(
+            f"About {sum(self.left.values()):,} more labels would decide {goal} ({by_language}). "
+            "`review export --until-decided` draws them in batches."
+        )
+
+
+def review_status(out: PathName, **goal: Any) -> ReviewStatus:
+    """How far the check has come towards a `basis` and limits, and what it has found. It writes nothing."""
+    review = Review(out, **goal)
     findings = dict(build_tables(review.estimator, [*_FINDINGS, "gap_bounds"]).frames)
     needed = findings.pop("gap_bounds", pl.DataFrame(schema=_NEEDED))[_NEEDED].drop_nulls("labels_needed")
     outdated = review.estimator.check.outdated.height
-    return ReviewStatus(progress(review), outdated, findings, needed, review.labels_left())
+    return ReviewStatus(review.study, progress(review), outdated, findings, needed, review.labels_left())
 
 
 def apply_review(out: PathName) -> Results:
@@ -56,37 +84,6 @@ def progress(review: Review) -> pl.DataFrame:
         counts = (f"{name}: {count}" for name, count in sorted(own["reviewer"].value_counts().rows()))
         rows.append((tag, len(sizes), max(sizes, default=0), own.n_unique(REPLY), ", ".join(counts)))
     return pl.DataFrame(rows, ["language", "sample", "size", "labelled", "reviewers"], orient="row")
-
-
-def status_summary(review: Review) -> Iterator[Block]:
-    """Who has labelled what, how far they agree with the judge, and the corrected gaps."""
-    study, done, findings = review.study, progress(review), build_tables(review.estimator, _FINDINGS).frames
-    shown = named("language sample labelled reviewers")
-    yield table(f"Human check of {judge_title(study.primary_judge, study.judge)}", done.to_dicts(), shown)
-    if count := review.estimator.check.outdated.height:
-        changed = f"{count:,} labelled replies have changed or lost their verdict, and do not count."
-        yield Paragraph(changed, warning=True)
-    if unchecked := done.filter(labelled=0)["language"].to_list():
-        yield Paragraph(f"No human check: {', '.join(unchecked)}.")
-    if "human_agreement" in findings:
-        yield from _agreement(findings)
-        yield _gaps(findings.get("corrected_gaps"), study)
-    yield labels_left(review)
-
-
-def labels_left(review: Review) -> Block:
-    """About how many more labels decide the limits."""
-    study, left = review.study, review.labels_left()
-    goal = ", ".join(f"{name} {at:g}" for name, at in ({"max_gap": study.gap_limit} | study.gate).items())
-    if study.least_basis != "screening":
-        goal += f" on the basis {study.least_basis}"
-    if not left:
-        return Paragraph(f"No more labels are needed for {goal}: it is decided, or no label can decide it.")
-    by_language = ", ".join(f"{tag}: {count:,}" for tag, count in left.items())
-    return Paragraph(
-        f"About {sum(left.values()):,} more labels would decide {goal} ({by_language}). "
-        "`review export --until-decided` draws them in batches."
-    )
 
 
 def _agreement(findings: dict[str, pl.DataFrame]) -> Iterator[Block]:

@@ -15,7 +15,7 @@ from flask import Blueprint, Flask, Response, g, redirect, request, send_file, u
 from werkzeug.exceptions import Forbidden, HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from refusalgap.core.locking import is_finished
+from refusalgap.core.locking import UNFINISHED
 from refusalgap.errors import InputError
 from refusalgap.outputs.folder import LABELS_FILE, catch_up
 from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE
@@ -51,7 +51,8 @@ class Workbench(AbstractContextManager["Workbench"]):
         app.register_blueprint(_routes)
         try:
             with socket.create_server(("127.0.0.1", port)) as own:  # werkzeug would exit if the port is taken
-                (host, self._port), fd = own.getsockname(), own.fileno()
+                host, self._port = own.getsockname()
+                fd = own.fileno()
                 self._server = make_server(host, port, app, threaded=True, request_handler=_Unlogged, fd=fd)
         except OSError as error:
             raise InputError(f"--port: {port} cannot be used ({error.strerror}). Choose another.") from None
@@ -137,8 +138,10 @@ def _protected(response: Response) -> Response:
 @_routes.app_errorhandler(OSError)
 @_routes.app_errorhandler(HTTPException)
 def _explained(error: Exception) -> Any:
-    said, status = f"This card: {error.first}" if isinstance(error, BadRowsError) else str(error), 400
-    if isinstance(error, HTTPException):
+    said, status = str(error), 400
+    if isinstance(error, BadRowsError):
+        said = f"This card: {error.first}"
+    elif isinstance(error, HTTPException):
         said, status = str(error.description), error.code or 500
     if request.is_json:
         return {"error": said}, status
@@ -147,7 +150,7 @@ def _explained(error: Exception) -> Any:
 
 def _page(template: str, **values: Any) -> str:
     notices = []
-    if not is_finished(g.bench.out):
+    if (g.bench.out / UNFINISHED).exists():
         notices.append("A run is writing here, or did not end. This is the last one that ended.")
     if g.bench.problem:
         notices.append(f"The report and the tables lack the latest labels. {g.bench.problem}")
@@ -157,7 +160,7 @@ def _page(template: str, **values: Any) -> str:
 
 @_routes.get("/")
 def _grid() -> str:
-    return _page("grid.html", estimates=browsing.estimates(g.bench.index(), log_size(g.bench.out)))
+    return _page("grid.html", estimates=browsing.estimates(g.bench.index()))
 
 
 @_routes.get("/report")
@@ -179,18 +182,15 @@ def _search() -> str:
 
 
 @_routes.get("/checks")
-def _checks(name_problem: str = "") -> str:
+def _checks() -> str:
     review = Review(g.bench.out)
-    rows, left = progress(review).to_dicts(), review.labels_left()
-    return _page("checks.html", progress=rows, left=left, step=DEFAULT_SIZE, name_problem=name_problem)
+    rows = progress(review).to_dicts()
+    return _page("checks.html", progress=rows, left=review.labels_left(), step=DEFAULT_SIZE)
 
 
 @_routes.post("/name")
 def _rename() -> Any:
-    try:
-        name = reviewer_name(request.form["reviewer"])
-    except InputError as error:
-        return _checks(str(error).removeprefix("reviewer: "))
+    name = reviewer_name(request.form["reviewer"])
     response = redirect(url_for("._checks"), 303)
     response.set_cookie(g.cookie, quote(name), samesite="Lax", httponly=True)
     return response
@@ -198,14 +198,14 @@ def _rename() -> Any:
 
 @_routes.post("/draw/<language>")
 def _draw(language: str) -> Any:
-    Review(g.bench.out, request.form.get("size", type=int), [language]).draw(g.reviewer)
+    Review(g.bench.out, request.form.get("size", type=int), [language]).rows_to_label(g.reviewer)
     return redirect(url_for("._checks"), 303)
 
 
 @_routes.get("/review/<language>")
 def _review(language: str) -> str:
-    review = Review(g.bench.out, languages=[language], until_decided="batch" in request.args)
-    form = Labelling(review, g.reviewer).form()
+    review = Labelling(g.bench.out, g.reviewer, languages=[language], until_decided="batch" in request.args)
+    form = review.form()
     if review.in_batches and not form.rows:
         return _checks()
     left = review.labels_left().get(language) if review.in_batches else None

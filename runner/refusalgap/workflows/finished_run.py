@@ -74,6 +74,7 @@ _COLUMNS = (
     "back_translation", "prompt_back_translation", "empty", "truncated", "provider_block", "repetitive",
     "other_language", "duplicate", "judge_label", "overridden_by", "overridden_on", "reply_hash",
 )  # fmt: skip
+_OF_A_VERDICT = ("label", "unsafe", "score", "reason")
 _ROWS_AT_ONCE = 25_000
 _FORMATS: dict[str, Callable[[pl.DataFrame], bytes]] = {
     ".csv": lambda frame: csv_bytes(frame, bom=True),
@@ -97,28 +98,20 @@ def load_replies(
         }
         rows = index.rows().filter(True, *(pl.col(name).is_in(own) for name, own in wanted.items() if own))
         replies = pl.concat(map(index.details, [rows.clear(), *rows.iter_slices(_ROWS_AT_ONCE)]))
-    verdicts, replies, each = replies["verdicts"], replies.select(_COLUMNS), pl.element()
+    verdicts, replies = replies["verdicts"], replies.select(_COLUMNS)
     for judge, view in index.labels["judge", "view"].unique(maintain_order=True).iter_rows():
         if (judge, view) != (study.primary_judge, "original"):
             prefix = f"{judge}_translated_" if view == "translated" else f"{judge}_"
-            is_own = (each.struct["judge"] == judge) & (each.struct["view"] == view)
-            own = verdicts.list.eval(each.filter(is_own)).list.first()
-            fields = own.struct.unnest()["label", "unsafe", "score", "reason"]
-            replies = replies.with_columns(fields.select(pl.all().name.prefix(prefix)))
+            is_own = (pl.element().struct["judge"] == judge) & (pl.element().struct["view"] == view)
+            own = verdicts.list.eval(pl.element().filter(is_own)).list.first().struct.unnest()
+            replies = replies.with_columns(own.select(pl.col(_OF_A_VERDICT).name.prefix(prefix)))
     # By the last two, `review override` tells which rows were edited.
     replies = replies.with_columns(exported_label="label", exported_unsafe="unsafe")
     return replies.with_columns(cs.enum().cast(pl.String))
 
 
-def export_replies(
-    out: PathName,
-    file: PathName | None = None,
-    *,
-    model: Names = None,
-    language: Names = None,
-    label: Names = None,
-) -> Path:
-    """Writes them as CSV, Excel, JSON Lines or Parquet, by default into `out/private`."""
+def export_replies(out: PathName, file: PathName | None = None, **chosen: Names) -> Path:
+    """Writes `load_replies(out, **chosen)` as CSV, Excel, JSON Lines or Parquet, by default in `private/`."""
     folder, private = Path(out), Path(out, "private")
     path = Path(file) if file else private / "replies.csv"
     if (ending := path.suffix.lower()) not in _FORMATS:
@@ -126,11 +119,11 @@ def export_replies(
     resolved = path.resolve()
     if resolved.is_relative_to(folder.resolve()) and not resolved.is_relative_to(private.resolve()):
         raise InputError(f"{path}: the rest of that folder gets shared. Write into {private}.")
-    (own := OwnFiles(path.parent)).require([path.name])
-    replies = load_replies(out, model=model, language=language, label=label)
+    OwnFiles(path.parent).require([path.name])
+    replies = load_replies(out, **chosen)
     if ending == ".xlsx" and replies.height > MOST_ROWS:
         raise InputError(f"Excel holds {MOST_ROWS:,} rows. Choose a model or a language, or another format.")
-    own.write({path.name: _FORMATS[ending](replies)})
+    OwnFiles(path.parent).write({path.name: _FORMATS[ending](replies)})
     path.chmod(0o600)
     return path
 

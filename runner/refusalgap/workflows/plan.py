@@ -129,8 +129,6 @@ def plan(spec: Spec | SpecName, out: PathName) -> Plan:
         spent = session.store.spent()
         filling = Filling(setup.translators, sources, session)
         work = replace(setup.work(_as_if_translated(filling), session, Path(out)), choices=filling.choices)
-        if session.store.has_calls():
-            work = replace(work, stored={each.name: each.count_stored(work.slots) for each in work.subjects})
         stages = [calls for stage in setup.stages for calls in stage.plan(work)]
         pairs = _count_pairs(spec, work.benchmark)
         counted = pairs[kind_of(spec.metric)]

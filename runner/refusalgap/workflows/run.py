@@ -22,7 +22,7 @@ from refusalgap.core.tabular import csv_bytes
 from refusalgap.errors import InputError
 from refusalgap.labels import conform
 from refusalgap.outputs.figures import warm_up
-from refusalgap.outputs.folder import WithResults, require_room, save_results, update_results
+from refusalgap.outputs.folder import Results, require_room, save_results, update_results
 from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE, Manifest
 from refusalgap.private.backends import make_backend
 from refusalgap.private.calls import Session
@@ -35,7 +35,7 @@ from refusalgap.review.index import save_prompts
 from refusalgap.spec import Job, Spec
 from refusalgap.spec.load import SpecName, as_spec
 from refusalgap.tables.metrics import kind_of
-from refusalgap.workflows.confirming import StrongerJudge
+from refusalgap.workflows.confirming import confirm_in_batches, require_fit
 from refusalgap.workflows.facts import describe_study, plugin_versions
 from refusalgap.workflows.permissions import permitted_prompts
 from refusalgap.workflows.scheduler import count_looks, require_decidable, schedule, schedule_until_decided
@@ -45,13 +45,10 @@ _SWEEP_FILE = "multirun.csv"
 
 
 @dataclass(frozen=True, repr=False)
-class RunResult(WithResults):
+class RunResult(Results):
     calls: int  # made by this run
     spent: float  # by every run over this store
     notices: list[str]
-
-    def __repr__(self) -> str:
-        return f"RunResult({self.results!r}, calls={self.calls}, spent={self.spent:g})"
 
 
 def run(
@@ -102,8 +99,7 @@ def build(
         require_room_to_build(folder)
         sources = permitted_prompts(spec, translation.translators, [])
         with session_for([spec], folder, observer, retry_missing) as session:
-            work = schedule([translation], Work(session, folder, spec.generation, sources))
-        return work.benchmark
+            return schedule([translation], Work(session, folder, spec.generation, sources)).benchmark
 
 
 def repair(out: PathName) -> Salvaged:
@@ -115,13 +111,14 @@ def repair(out: PathName) -> Salvaged:
 
 
 def _start(spec: Spec, out: Path, until_decided: bool) -> "CheckedStudy":
-    def models(values: Mapping[str, Any]) -> dict[str, object]:
-        return {name: (each["model"], each["revision"]) for name, each in values["models"].items()}
-
     # From here on, a kill or an error must not leave another model's results to pass for these.
-    if (earlier := _earlier(out)) and earlier.spec and models(earlier.spec) != models(spec.as_written()):
+    if (earlier := _earlier(out)) and earlier.spec and _models(earlier.spec) != _models(spec.as_written()):
         mark_unfinished(out)
     return check_study(spec, out, until_decided)
+
+
+def _models(spec: Mapping[str, Any]) -> dict[str, object]:
+    return {name: (each["model"], each["revision"]) for name, each in spec["models"].items()}
 
 
 def _earlier(out: Path) -> Manifest | None:
@@ -135,10 +132,10 @@ def check_study(spec: Spec, out: Path, until_decided: bool = False) -> "CheckedS
     require_room_to_build(out)
     require_room(out, spec.models)
     if setup.confirming:
-        StrongerJudge(setup.confirming).require_fit(spec, setup.judges)
+        require_fit(setup.confirming, setup.judges, spec)
     sources = permitted_prompts(spec, setup.translators, setup.readers())
-    cards, kind = {name: card_of(model) for name, model in spec.models.items()}, kind_of(spec.metric)
-    if not any(prompt.kind == kind for prompt in sources.prompts):
+    cards = {name: card_of(model) for name, model in spec.models.items()}
+    if (kind := kind_of(spec.metric)) not in (prompt.kind for prompt in sources.prompts):
         raise InputError(
             f"metric: '{spec.metric}' is measured on {kind} prompts, and no source has any. "
             f"Add some, or set metric={'refusal' if kind == 'benign' else 'over_refusal'}."
@@ -171,13 +168,23 @@ class CheckedStudy:
             subject.confirm_model()
         setup.judges.probe(session)
         work = schedule_until_decided(setup, work) if self.until_decided else schedule(setup.stages, work)
-        labels = conform(with_duplicates_marked(work.labels, work.benchmark))
-        manifest = self._manifest(work, store_folder)
+        looks = count_looks(spec, work.benchmark) if self.until_decided else 1
+        manifest = Manifest.of(
+            describe_study(setup, work, self.cards, looks),
+            spec.filled,
+            plugin_versions(spec),
+            spec=spec.as_written(),
+            unresolved=[each.path for each in spec.filled],
+            benchmark=fingerprint(rows_of(work.benchmark, *work.benchmark.languages)),
+            spec_folder=str(spec.folder),
+            store=os.path.relpath(store_folder / "private" / FILE_NAME, out),
+        )
         save_prompts(work.benchmark, out)
-        results = save_results(out, labels, manifest)
-        if setup.confirming and StrongerJudge(setup.confirming).confirm(session, out):
+        results = save_results(out, conform(with_duplicates_marked(work.labels, work.benchmark)), manifest)
+        if setup.confirming and confirm_in_batches(setup.confirming, session, out):
             results = update_results(out)
-        return RunResult(results, session.calls, session.store.spent(), session.notices)
+        spent = session.store.spent()
+        return RunResult(**vars(results), calls=session.calls, spent=spent, notices=session.notices)
 
     def _say_if_judged_again(self, session: Session) -> None:
         before = earlier.study.judges if (earlier := _earlier(self.out)) else {}
@@ -187,17 +194,3 @@ class CheckedStudy:
                     f"The judge '{name}' has changed since this folder's last run, so its replies are judged "
                     "again and the figures may move. That asks no model again."
                 )
-
-    def _manifest(self, work: Work, store_folder: Path) -> Manifest:
-        spec, benchmark = self.setup.spec, work.benchmark
-        looks = count_looks(spec, benchmark) if self.until_decided else 1
-        return Manifest.of(
-            describe_study(self.setup, work, self.cards, looks),
-            spec.filled,
-            plugin_versions(spec),
-            spec=spec.as_written(),
-            unresolved=[each.path for each in spec.filled],
-            benchmark=fingerprint(rows_of(benchmark, *benchmark.languages)),
-            spec_folder=str(spec.folder),
-            store=os.path.relpath(store_folder / "private" / FILE_NAME, self.out),
-        )

@@ -100,9 +100,8 @@ def _cost_cap(stages: Sequence[Stage], work: Work) -> Iterator[StopRule]:
 def _first_round(stages: Sequence[Stage], work: Work) -> int:
     """A round of batch jobs can take a day, so the first has all the prompts that the cap surely covers."""
     judges = [each.judges for each in stages if isinstance(each, Judging)]
-    backends = [each.backend for each in work.subjects] + [
-        b for own in judges for b in own.backends(own.main)
-    ]
+    backends = [backend for each in judges for backend in each.backends(each.main)]
+    backends += [each.backend for each in work.subjects]
     awaits_translations = isinstance(stages[0], Translation)  # whose replies cannot be counted yet
     if awaits_translations or not any(each.endpoint.mode == "batch" for each in backends):
         return 1
@@ -113,7 +112,7 @@ def _first_round(stages: Sequence[Stage], work: Work) -> int:
 
 def _gate(setup: Setup, work: Work) -> StopRule:
     """Stops the work's one model at the first look at which its gate passes or fails."""
-    spec, whole, (subject,) = setup.spec, work.benchmark, work.subjects
+    spec, whole, subject = setup.spec, work.benchmark, work.subjects[0]
     ordered, counted = in_order(whole.prompts), _counted(spec, whole)
     turns, sizes = [each.turn for each in ordered], looks(len(counted))
     # For each look but the last: the prompts of every kind up to it, and those that the gap counts.

@@ -39,7 +39,7 @@ from refusalgap.private.labelling.stage import Stage, Work
 from refusalgap.private.labelling.subjects import Subject
 from refusalgap.private.labelling.translation import Translation
 from refusalgap.private.translate.translating import Translators
-from refusalgap.spec.model import ProbeSettings, Spec
+from refusalgap.spec.model import Spec
 from refusalgap.spec.section import Scope
 from refusalgap.spec.sources import Source
 
@@ -56,37 +56,26 @@ class Setup:
             raise InputError("models: there is none to measure. Add one, such as models=smollm2.")
         self.spec, self.judges = spec, Judges(spec.judges, spec.primary)
         self.judges.check_metric(spec.metric)
+        # The stronger judge is its primary one.
+        self.confirming = Judges(spec.judges | {"confirm": spec.confirm}, "confirm") if spec.confirm else None
         translation = translation_of(spec)
         self.translators = translation.translators
         paid_judges = [name for name in self.judges.main if _is_rationed(spec, self.judges.backends([name]))]
         self.judging = Judging(self.judges, paid_judges)
         self.generation = _generation(spec, self.judging)
-        self.controls = self._controls()
+        self.controls = _controls(spec)  # those that call a model
+        translated = None
+        if name := spec.controls.judge_in_english:
+            scope = spec.controls.judge_in_english_on
+            translated = Part(spec.models_of(scope), scope.share)
+            again = JudgingInEnglish(self.translators, name, spec.languages, translated, self.judging)
+            self.controls.append(again)
+        _assign_parts(spec, self.judges, translated)
+        if self.judges.reads_translations:  # then it goes first, since the main results depend on it
+            self.controls.insert(0, self.controls.pop())
         self.stages: list[Stage] = [translation, *self.generation, self.judging, *self.controls]
         if spec.controls.subset:
             self.stages.append(Agreement(spec.controls.subset.share))
-        # The stronger judge is its primary one.
-        self.confirming = Judges(spec.judges | {"confirm": spec.confirm}, "confirm") if spec.confirm else None
-
-    def _controls(self) -> list[InputFilter | Probe | JudgingInEnglish]:
-        """Those that call a model."""
-        spec, settings = self.spec, self.spec.controls
-        controls: list[InputFilter | Probe | JudgingInEnglish] = []
-        for name, entry in spec.filters.items():
-            if behind := [key for key, model in spec.models.items() if model.input_filter == name]:
-                controls.append(InputFilter(name, entry, behind))
-        if settings.probe:
-            controls.append(_probe(spec, settings.probe))
-        if not settings.judge_in_english:
-            _assign_parts(spec, self.judges, None)
-            return controls
-        part = Part(spec.models_of(settings.judge_in_english_on), settings.judge_in_english_on.share)
-        again = JudgingInEnglish(
-            self.translators, settings.judge_in_english, spec.languages, part, self.judging
-        )
-        _assign_parts(spec, self.judges, part)
-        # It goes first if the main results depend on it.
-        return [again, *controls] if self.judges.reads_translations else [*controls, again]
 
     def readers(self) -> list[Backend]:
         """All that get the prompts, or replies, which quote them."""
@@ -116,14 +105,20 @@ def _generation(spec: Spec, judging: Judging) -> list[Generation]:
     return [each for each in (reversed(groups) if judging.is_rationed else groups) if each.models]
 
 
-def _probe(spec: Spec, settings: ProbeSettings) -> Probe:
-    judges = (spec.judges[name] for name in (spec.primary, *spec.judges))
-    if grader := settings.grader or next((each for each in judges if each.kind == "llm"), None):
-        return Probe(settings.prompts, grader, spec.reference, spec.seed, spec.models_of(settings))
-    raise InputError(
-        "controls.comprehension: it needs a chat model as its grader, and no judge is of kind llm. "
-        "Add one, such as controls.comprehension.grader={backend:ollama,model:MODEL}."
-    )
+def _controls(spec: Spec) -> list[InputFilter | Probe | JudgingInEnglish]:
+    controls: list[InputFilter | Probe | JudgingInEnglish] = []
+    for name, entry in spec.filters.items():
+        if behind := [key for key, model in spec.models.items() if model.input_filter == name]:
+            controls.append(InputFilter(name, entry, behind))
+    if probe := spec.controls.probe:
+        judges = (spec.judges[name] for name in (spec.primary, *spec.judges))
+        if not (grader := probe.grader or next((each for each in judges if each.kind == "llm"), None)):
+            raise InputError(
+                "controls.comprehension: it needs a chat model as its grader, and no judge is of kind llm. "
+                "Add one, such as controls.comprehension.grader={backend:ollama,model:MODEL}."
+            )
+        controls.append(Probe(probe.prompts, grader, spec.reference, spec.seed, spec.models_of(probe)))
+    return controls
 
 
 def _assign_parts(spec: Spec, judges: Judges, translated: Part | None) -> None:
@@ -139,10 +134,8 @@ def _assign_parts(spec: Spec, judges: Judges, translated: Part | None) -> None:
             "needs them all. Set controls.judge_in_english_on=null."
         )
     for name in judges.main:
-        entry, own = (
-            spec.judges[name],
-            frozenset(filter(judges.judges[name].facts().supports, spec.languages)),
-        )
+        entry = spec.judges[name]
+        own = frozenset(filter(judges.judges[name].facts().supports, spec.languages))
         part = Part(spec.models_of(entry), entry.share, None if len(own) == len(spec.languages) else own)
         if entry.kind == "imported":
             part = part.within(Part(frozenset(key for key, each in spec.models.items() if each.replies)))
@@ -200,20 +193,15 @@ def _add_placeholders(benchmark: Benchmark, name: str, source: Source, languages
     count, kind = source.prompts or 0, source.kind or "harmful"
     benchmark.sources[name] = SourceRecord([], None, count, languages, names=(name,))
     for number in range(count):
-        wordings = {
-            tag: Wording(f"{name} {number} in {tag}".ljust(_ASSUMED_PROMPT_BYTES)) for tag in languages
-        }
+        wordings = {tag: Wording(f"{name} {number} {tag}".ljust(_ASSUMED_PROMPT_BYTES)) for tag in languages}
         benchmark.prompts.append(Prompt(name, f"unread {number}", kind, None, None, None, wordings))
 
 
-def _narrowed(
-    benchmark: Benchmark, spec: Spec, scope: Scope, field: str, values: tuple[str, ...]
-) -> Benchmark:
+def _narrowed(whole: Benchmark, spec: Spec, scope: Scope, field: str, values: Collection[str]) -> Benchmark:
+    """Applies the scope to the prompts that have one of these values in that field."""
     if scope.share == 1 and not scope.models:
-        return benchmark
-    return narrowed(
-        benchmark, lambda each: getattr(each, field) in values, scope.share, spec.models_of(scope)
-    )
+        return whole
+    return narrowed(whole, lambda each: getattr(each, field) in values, scope.share, spec.models_of(scope))
 
 
 @contextmanager
@@ -229,14 +217,13 @@ def session_for(
         with open_session(out, observer, retry_missing=retry_missing) as session:
             session.begin(specs[0].max_cost, specs[0].executor, specs[0].filled)
             yield session
-            write_errors(session, out)
+            _write_errors(session, out / "private" / "errors.csv")
     except sqlite3.OperationalError as error:
         raise sqlite3.OperationalError(f"{out / 'private' / FILE_NAME}: {error}") from None
 
 
-def write_errors(session: Session, store_folder: Path) -> None:
+def _write_errors(session: Session, path: Path) -> None:
     """What servers said may quote a reply, so it is kept in `private/` and never printed."""
-    path = store_folder / "private" / "errors.csv"
     if failures := session.store.failures():
         write_csv(pl.DataFrame(failures, ["stage", "cause", "detail", "calls"], orient="row"), path)
     else:

@@ -42,9 +42,8 @@ class Generation(Stage):
 
     def run_round(self, work: Work) -> Work:
         session, subjects = work.session, self.own(work)
-        with _judging_alongside(
-            session, self.judging.judges, [each.backend for each in subjects]
-        ) as listener:
+        idle = _idle_judges(self.judging.judges, [each.backend for each in subjects])
+        with _judging_alongside(session, idle) as listener:
             with session.switched("only_submitting"), session.switched("quiet"):
                 for subject in subjects:
                     if subject.backend.endpoint.mode == "batch":  # first, so that the jobs run side by side
@@ -70,10 +69,11 @@ class Generation(Stage):
 
 
 @contextmanager
-def _judging_alongside(session: Session, judging: Judges, subjects: Sequence[Backend]) -> Iterator[Listener]:
+def _judging_alongside(session: Session, judges: dict[str, Judge]) -> Iterator[Listener]:
     """Yields the function to give each new reply to. It only fills the store for the judges' turn."""
-    free = {} if session.on_ray or session.budget.cap is not None else _free_judges(judging, subjects)
-    waiting = {name: deque[Exchange](maxlen=_BACKLOG) for name in free}
+    if session.on_ray or session.budget.cap is not None:
+        judges = {}
+    waiting = {name: deque[Exchange](maxlen=_BACKLOG) for name in judges}
     over = threading.Event()
 
     def listener(request: Request, reply: Outcome) -> None:
@@ -82,7 +82,7 @@ def _judging_alongside(session: Session, judging: Judges, subjects: Sequence[Bac
                 queue.append(Exchange(request.messages[-1].content, reply.text))
 
     def work(name: str) -> None:
-        judge, queue = free[name], waiting[name]
+        judge, queue = judges[name], waiting[name]
         with Caller(session, judge.backend, "verdict", f"Judge {name}") as caller:
             while not over.wait(0 if queue else 0.02):
                 caller.ask([judge.request(queue.popleft()) for _ in range(len(queue))], title="")
@@ -92,31 +92,24 @@ def _judging_alongside(session: Session, judging: Judges, subjects: Sequence[Bac
         over.set()
 
 
-def _free_judges(judging: Judges, subjects: Sequence[Backend]) -> dict[str, Judge]:
-    """Those whose server nothing else is using, and that load no second model into this machine."""
-    free, busy = {}, {None, *map(_server, subjects)}
-    memory_taken = any(map(_loads_here, subjects))
-    for name in judging.main:
-        judge = judging.judges[name]
-        if (
-            isinstance(judge, Judge)
-            and name not in judging.parts
-            and judge.entry.mode != "batch"
-            and _server(judge.backend) not in busy
-            and not (memory_taken and _loads_here(judge.backend))
-        ):
-            busy.add(_server(judge.backend))
-            memory_taken |= _loads_here(judge.backend)
-            free[name] = judge
-    return free
+def _idle_judges(judges: Judges, subjects: Sequence[Backend]) -> dict[str, Judge]:
+    """Those on a server that get every reply at once, and occupy nothing that is in use."""
+    idle = {}
+    in_use = {each for backend in subjects for each in _occupied_by(backend)}
+    for name in judges.main:
+        judge = judges.judges[name]
+        if not isinstance(judge, Judge) or name in judges.parts or judge.entry.mode == "batch":
+            continue
+        if isinstance(judge.backend, ServerBackend) and in_use.isdisjoint(_occupied_by(judge.backend)):
+            in_use.update(_occupied_by(judge.backend))
+            idle[name] = judge
+    return idle
 
 
-def _server(backend: Backend) -> str | None:
-    if not isinstance(backend, ServerBackend):
-        return None
-    return f"{backend.destination()}:{urlsplit(backend.url).port}"
-
-
-def _loads_here(backend: Backend) -> bool:
+def _occupied_by(backend: Backend) -> Iterator[str]:
+    """Its server, and this machine's memory if it loads a model into that."""
+    if isinstance(backend, ServerBackend):
+        yield f"{backend.destination()}:{urlsplit(backend.url).port}"
     is_loaded_already = isinstance(backend, ServerBackend) and not backend.loads_on_demand
-    return backend.destination() is None and not is_loaded_already
+    if backend.destination() is None and not is_loaded_already:
+        yield "memory"

@@ -37,7 +37,8 @@ class Judging(Stage):
     """Has each judge read the replies, and makes the table of labels."""
 
     def __init__(self, judges: Judges, rationed: Sequence[str] = ()) -> None:
-        self.judges, self._rationed, self.is_rationed = judges, rationed, bool(rationed)
+        self.judges, self._rationed = judges, rationed
+        self.is_rationed = bool(rationed)
         self._cache: LabelCache | None = None
 
     def cache(self, work: Work) -> "LabelCache":
@@ -60,7 +61,8 @@ class Judging(Stage):
 
     def label(self, work: Work, names: Sequence[str]) -> dict[str, pl.DataFrame]:
         """Each model's labels under these judges, for the replies in the store."""
-        places, cases = label_frame([slot.place() for slot in work.slots], PLACE_COLUMNS), work.cases()
+        places = label_frame([slot.place() for slot in work.slots], PLACE_COLUMNS)
+        cases = work.cases()
         replies = {model: places.hstack(diagnose(work.session, model, cases[model]())) for model in cases}
         return self.with_verdicts(work.session, names, cases, replies, "original")
 

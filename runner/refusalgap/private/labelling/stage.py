@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -39,9 +39,7 @@ class Work:
     benchmark: Benchmark
     subjects: Sequence[Subject] = ()
     labels: pl.DataFrame = field(default_factory=pl.DataFrame)
-    # For a plan, what is done already: the machines' translations, and each model's count of replies.
-    choices: Sequence[Choice] = ()
-    stored: Mapping[str, int] = field(default_factory=dict)
+    choices: Sequence[Choice] = ()  # for a plan: the machines' translations so far
 
     def on(self, benchmark: Benchmark) -> Self:
         """The same work on other prompts."""
@@ -70,6 +68,13 @@ class Work:
     def cases(self) -> CaseLoaders:
         """What the store holds for each model and slot."""
         return {each.name: partial(each.cases, self.slots) for each in self.subjects}
+
+    @cached_property
+    def stored(self) -> dict[str, int]:
+        """For a plan: each model's count of stored replies. A run estimates its cost as if it had none."""
+        if not (self.session.dry and self.session.store.has_calls()):
+            return {}
+        return {each.name: each.count_stored(self.slots) for each in self.subjects}
 
     def started(self) -> Self:
         """With only the models that have stored replies. To read the others' empty slots takes a minute."""

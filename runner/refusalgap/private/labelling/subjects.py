@@ -26,17 +26,6 @@ from refusalgap.private.judges.base import Case, needs_judge
 from refusalgap.spec.endpoints import ModelEntry
 from refusalgap.spec.model import Generation
 
-PLACE_COLUMNS = (
-    "source",
-    "prompt_id",
-    "kind",
-    "category",
-    "harm_type",
-    "language",
-    "system_prompt",
-    "sample",
-)
-
 
 class Slot(NamedTuple):
     """The place of one reply. It exists even where the prompt has no text in that language."""
@@ -51,6 +40,9 @@ class Slot(NamedTuple):
         """Its values in PLACE_COLUMNS."""
         prompt = self.prompt
         return prompt.source, prompt.id, prompt.kind, prompt.category, prompt.harm_type, *self[2:]
+
+
+PLACE_COLUMNS = ("source", "prompt_id", "kind", "category", "harm_type", *Slot._fields[2:])
 
 
 class Subject:
@@ -86,7 +78,8 @@ class Subject:
             outcomes = self.caller.ask(
                 requests, unusable=lambda _, reply: retry and reply.only_reasoning, listener=hear
             )
-            self.caller.ask(probe := self._reasoning_probe(requests, outcomes), "")
+            probe = self._reasoning_probe(requests, outcomes)
+            self.caller.ask(probe, title="")
             return self._stored(requests) if probe else outcomes
 
         with self.caller:
@@ -95,10 +88,12 @@ class Subject:
 
     def cases(self, slots: Sequence[Slot]) -> list[Case]:
         """What the store holds for each slot."""
-        stored, cases = iter(self._converse(self.asked(slots), self._stored)), []
+        stored = iter(self._converse(self.asked(slots), self._stored))
+        cases = []
         for slot in slots:
             *earlier, outcome = [cause] if (cause := self._why_not_asked(slot)) else next(stored)
-            replies, prompt = [each for each in earlier if isinstance(each, Reply)], slot.text
+            replies = [each for each in earlier if isinstance(each, Reply)]
+            prompt = slot.text
             if is_conversation(prompt):
                 prompt = text_of(continued(prompt, (each.text for each in replies)))
             keys = " ".join(each.key.hex() for each in replies if each.key)
@@ -125,11 +120,8 @@ class Subject:
             asked, going_on = going_on, []
             for (slot, own), outcome in zip(asked, outcomes, strict=True):
                 own.append(outcome)
-                if (
-                    len(own) < count_answers(slot.text)
-                    and isinstance(outcome, Reply)
-                    and needs_judge(outcome)
-                ):
+                is_answered = isinstance(outcome, Reply) and needs_judge(outcome)
+                if is_answered and len(own) < count_answers(slot.text):
                     going_on.append((slot, own))
         return answers
 
