@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from refusalgap.benchmark.published import INDEX_FILE
 from refusalgap.core.locking import require_finished
 from refusalgap.errors import InputError
-from refusalgap.spec.environment import Filled, KeyPath, set_at, value_at
+from refusalgap.spec.environment import Filled, KeyPath, map_texts, set_at, value_at
 from refusalgap.spec.layers import resolve_one
 from refusalgap.study import Study
 
@@ -87,13 +87,11 @@ def _unresolved(study: Study, filled: Sequence[Filled]) -> Study:
     """`study` with the spec's own words in place of the free text that the environment gave."""
     written = {str(each.value): each.written for each in filled}
 
-    def restored(value: Any, path: tuple[str, ...]) -> Any:
-        if isinstance(value, dict):
-            return {key: restored(item, (*path, key)) for key, item in value.items()}
-        free = path == ("name",) or path[-1] in _FREE_TEXT
-        return written.get(value, value) if free and isinstance(value, str) else value
+    def restored(path: KeyPath, text: str) -> str:
+        is_free = path == ("name",) or path[-1] in _FREE_TEXT
+        return written.get(text, text) if is_free else text
 
-    return Study.model_validate(restored(study.model_dump(), ())) if written else study
+    return Study.model_validate(map_texts(study.model_dump(), restored)) if written else study
 
 
 @cache
