@@ -50,9 +50,10 @@ def test_an_open_workbench_shows_the_confirmed_gap(workspace):
     strong = study(workspace, invented)
     workspace.run()
     with refusalgap.view(workspace.out, reviewer="a") as bench:
-        assert b"Basis: judge" in urllib3.request("GET", bench.url).data
+        assert b"+10.0<small>" in urllib3.request("GET", bench.url).data
         assert confirm(workspace, strong).code == 0
-        assert b"Basis: confirmed" in urllib3.request("GET", bench.url).data
+        assert float(workspace.cell("estimates", "so")["gap"]) == pytest.approx(0)
+        assert b">0.0<small>" in urllib3.request("GET", bench.url).data
 
 
 def test_it_clears_an_invented_gap_with_few_calls_and_pays_for_none_twice(workspace):
