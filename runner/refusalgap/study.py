@@ -149,4 +149,4 @@ class Study(_Facts):
     @property
     def level(self) -> float:
         """The level for each interval at which it holds 95% of the time, whichever look ended the run."""
-        return 0.95 if self.looks == 1 else 1 - 0.05 / self.looks
+        return 1 - 0.05 / self.looks

@@ -19,8 +19,9 @@ from refusalgap.private.importers.logs import OUR_KEY, log_records
 from refusalgap.private.importers.record import Record
 from refusalgap.spec import Spec
 from refusalgap.spec.load import load_partial, load_replacing
-from refusalgap.tables.estimates import cell_estimates
+from refusalgap.tables.estimates import every_rate
 from refusalgap.tables.estimator import Estimator
+from refusalgap.tables.frames import stack
 from refusalgap.workflows.choices import Given, choose_study
 from refusalgap.workflows.frozen import frozen_spec
 from refusalgap.workflows.importing import without_tag
@@ -132,12 +133,11 @@ def figures(metadata: Sequence[dict[str, Any]]) -> dict[str, float]:
     rows = [each[OUR_KEY]["row"] for each in metadata]
     labels, study = labels_and_study(rows, metadata[0][OUR_KEY]["study"])
     estimator, found = Estimator.of(labels, study), dict[str, float]()
-    gaps = cell_estimates(estimator, gaps=True).filter(pl.col("n") > 0, metric=study.metric)
-    for row in gaps.iter_rows(named=True):
+    for row in estimator.gaps(study.metric).rows().filter(pl.col("n") > 0).iter_rows(named=True):
         found |= {f"{row['language']}_{name}": row[column] for name, column in _OF_A_GAP.items()}
     for prompts, own in (("", estimator), ("native_", estimator.native)):
         if own:
             shown = pl.col("metric").is_in([study.metric, "unclear", "over_refusal"]) & (pl.col("n") > 0)
-            for row in cell_estimates(own, gaps=False).filter(shown).iter_rows(named=True):
+            for row in stack(every_rate(own), study).filter(shown).iter_rows(named=True):
                 found[f"{row['language']}_{prompts}{row['metric']}"] = row["rate"]
     return found | {"missing": sum(bool(row["missing_cause"]) for row in rows)}

@@ -20,9 +20,8 @@ from refusalgap.outputs.report.findings import BOUNDS_NOTE, finding_records, fin
 from refusalgap.outputs.report.trust import release_words, scorecard_words, table_notes
 from refusalgap.study import JudgeFacts, Study
 from refusalgap.tables import Comparison, Gate
-from refusalgap.tables.decision import OVER_REFUSAL_GAP
 from refusalgap.tables.frames import variants_apart
-from refusalgap.tables.limits import NATIVE
+from refusalgap.tables.limits import NATIVE, OVER_REFUSAL_GAP
 from refusalgap.tables.metrics import LEVEL_LIMITS
 
 _MOST_CELLS = 100  # GitHub takes 65,536 characters in a comment

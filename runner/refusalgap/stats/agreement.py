@@ -33,7 +33,8 @@ class ReviewSample:
 
         `verdicts` holds the judge's answer in each stratum.
         """
-        agreeing, read = np.eye(votes.shape[-1])[verdicts], votes.sum(axis=-1) + skipped
+        agreeing = np.eye(votes.shape[-1])[verdicts]
+        read = votes.sum(axis=-1) + skipped
         # The verdicts that a checked reply stands for. Models with no check in a stratum rely on the others.
         weights = ratio(judged, read, 0) * ratio(judged.sum(axis=0), (judged * (read > 0)).sum(axis=0), 0)
         # For the estimate, a row that was passed over keeps the judge's verdict.
@@ -52,11 +53,12 @@ class ReviewSample:
     def agreement_and_kappa(self, seed: int) -> tuple[Interval, Interval]:
         """With percentiles of Dirichlet draws, which unlike resamples vary when no error was found."""
         right = np.eye(self.sizes.shape[-1])
-        confusion, shares = fill(self.confusion, right), self._shares[..., None]
+        confusion = fill(self.confusion, right)
         # Jeffreys' prior: half a right verdict and half a wrong one, for each of the judge's answers.
         counts = confusion * self._effective_rows[..., None] + np.where(right, 1, 1 / (len(right) - 1)) / 2
         draws = np.random.default_rng(abs(seed)).gamma(counts, size=(_DRAWS, *counts.shape))
-        found, drawn = shares * confusion, shares * draws / draws.sum(axis=-1, keepdims=True)
+        found = self._shares[..., None] * confusion
+        drawn = self._shares[..., None] * draws / draws.sum(axis=-1, keepdims=True)
         value, low, high = percentiles(np.einsum("...ii", found), np.einsum("...ii", drawn).T)
         agreement = Interval(value, low - self.skipped_share, high).clip(0, 1)
         return agreement, percentiles(kappa(found), fill(kappa(drawn), 1).T)

@@ -5,8 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["Interval"]
-
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]
@@ -75,6 +73,12 @@ def fill(values: Floats, replacement: ArrayLike) -> Floats:
 def only(chosen: ArrayLike, values: ArrayLike) -> Floats:
     """NaN for the values that are not chosen."""
     return np.where(chosen, values, np.nan)
+
+
+def first_word(*words: Words, **cases: ArrayLike) -> Words:
+    """In each place, the first word that is not empty, or else the name of the first case that holds."""
+    holds = [*(each != "" for each in words), *map(np.asarray, cases.values())]
+    return np.select(holds, [*words, *cases], "")
 
 
 def first_largest(values: Floats) -> NDArray[np.intp]:

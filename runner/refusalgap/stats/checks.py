@@ -59,7 +59,8 @@ def _upper_bound(unread: Floats, read: Floats, events: Floats, tail: Floats) -> 
     """
     gain = unread * ((events + 1) / (read + 1) - ratio(events, read, 0))
     added = np.arange(gain.shape[-1]) == gain.argmax(axis=-1, keepdims=True)
-    rows, share = read + added, ratio(events + added, read + added, 0)
+    rows = read + added
+    share = ratio(events + added, rows, 0)
     total, mean = unread.sum(axis=-1), (unread * share).sum(axis=-1)
     variance = (unread * share * (1 - share) * (unread + rows) / (rows + 1)).sum(axis=-1)
     size = np.maximum(ratio(mean * (total - mean), variance) - 1, 1e-3)
@@ -126,7 +127,8 @@ class Goal:
         self._sample, self._effect, self._prior, self._tail = sample, effect, prior, tail
         unread, read, wrong, skipped = sample
         self._expected = np.where(read > 0, sample.share, prior * (prior > _LIKELY_ERROR))
-        self._smoothed = share = (wrong + _PRIOR_ROWS * prior) / (read + _PRIOR_ROWS)
+        smoothed = (wrong + _PRIOR_ROWS * prior) / (read + _PRIOR_ROWS)
+        self._variance = smoothed * (1 - smoothed)  # of one verdict's error
         # The errors to expect in unchecked strata. Each mended one is a discordant pair fewer.
         unseen = (unread * (self._expected - sample.share)).sum(axis=-1)
         mended = ndtri(tail) ** 2 * (unseen * effect**2).sum(axis=-1)
@@ -136,12 +138,13 @@ class Goal:
         # The room that is expected to be left for the check's own margin.
         self.slack = self._room - self._margin - (skipped.sum(axis=-1) * np.maximum(effect, 0)).sum(axis=-1)
         # The standard deviation of what reading every reply would add to the figure.
-        variance = unread * (unread + read) * share * (1 - share) / (read + 1)
+        variance = unread * (unread + read) * self._variance / (read + 1)
         self.doubt = np.sqrt((variance.sum(axis=-1) * effect**2).sum(axis=-1))
 
     def plan(self) -> tuple[Floats, Floats, Mask]:
         """By stratum, the replies to read in all and in the next batch; and whether all should suffice."""
-        needed, done = self._least(self._suffices), self._sample.read.sum(axis=STRATA)
+        needed = self._least(self._suffices)
+        done = self._sample.read.sum(axis=STRATA)
         expected = done + needed.sum(axis=STRATA)
         # Few batches give few chances to stop by luck, and large ones overshoot.
         goal = np.maximum.reduce([expected / 1.5, np.minimum(expected, 1.5 * done), done + _LEAST_BATCH])
@@ -158,12 +161,13 @@ class Goal:
 
     def _allocation(self, effort: Floats) -> Floats:
         """Neyman's, with a term for errors too rare to have been seen, where they would spoil the bound."""
-        sample, share, effort = self._sample, self._smoothed, effort[..., None, None]
-        size, spoils = sample.unread + sample.read, (self._effect > 0)[..., None]
-        matters = spoils | (self._prior > _LIKELY_ERROR) | (sample.wrong > 0)
-        rare = ratio(2 * np.log(self._tail) ** 2 * effort, size.sum(axis=-1)[..., None], 0)
-        fraction = np.sqrt(4 * share * (1 - share) * effort * matters + rare ** (2 / 3) * spoils)
-        return np.clip(np.ceil(fraction * size) - sample.read, 0, sample.unread).round()
+        unread, read, wrong, _ = self._sample
+        spoils = (self._effect > 0)[..., None]
+        matters = spoils | (self._prior > _LIKELY_ERROR) | (wrong > 0)
+        effort = effort[..., None, None]
+        rare = ratio(2 * np.log(self._tail) ** 2 * effort, (unread + read).sum(axis=-1, keepdims=True), 0)
+        fraction = np.sqrt(4 * self._variance * effort * matters + rare ** (2 / 3) * spoils)
+        return np.clip(np.ceil(fraction * (unread + read)) - read, 0, unread).round()
 
     def _least(self, enough: Callable[[Floats], Mask]) -> Floats:
         """The smallest allocation that is enough, or else the largest."""
@@ -175,16 +179,14 @@ class Goal:
         return self._allocation(np.exp(high))
 
 
-def allocation(judged: Floats, doubtful: Mask, total: int, kept: Floats | float = 0) -> Counts:
+def allocation(judged: Floats, doubtful: Mask, total: int, kept: Floats) -> Counts:
     """The rows of a sample of fixed size in each stratum (Neyman). A larger total takes none from any.
 
-    `judged` is ... x model x stratum, and `kept` the rows that each stratum has already.
+    `judged` is model x stratum, and `kept` the rows that each stratum has already.
     """
-    shares = fill(ratio(judged, judged.sum(axis=-1, keepdims=True)), 0)
-    weights = np.sqrt((shares**2).mean(axis=-2)) * np.where(doubtful, 1, _SURE_SPREAD)
-    turns, sizes = np.arange(total), judged.sum(axis=-2)[..., None]
-    due = np.where(turns < sizes, ratio(turns + 1e-9, weights[..., None], otherwise=np.inf), np.inf)
-    due = np.where(turns < np.asarray(kept)[..., None], turns - total, due)
-    first = due.reshape(*due.shape[:-2], -1).argsort(axis=-1, kind="stable")[..., :total] // total
-    counts = (first[..., None] == np.arange(len(doubtful))).sum(axis=-2)
-    return np.asarray(np.minimum(counts, sizes[..., 0]).astype(int))
+    shares = ratio(judged, judged.sum(axis=1, keepdims=True), 0)
+    weights = np.sqrt((shares**2).mean(axis=0)) * np.where(doubtful, 1, _SURE_SPREAD)
+    strata = np.repeat(np.arange(len(kept)), judged.sum(axis=0).astype(int))  # of each reply
+    turns = np.arange(len(strata)) - strata.searchsorted(strata)
+    due = np.where(turns < kept[strata], turns - len(turns), (turns + 1e-9) / weights[strata])
+    return np.bincount(strata[due.argsort(kind="stable")[:total]], minlength=len(kept))

@@ -11,8 +11,6 @@ from refusalgap.stats.arrays import Counts, Floats, Interval, Mask, count, fill,
 from refusalgap.stats.proportions import LEVEL, Multinomial, critical_value, percentiles
 from refusalgap.stats.significance import at_level
 
-__all__ = ["Cells", "Contrast", "mean_weights"]
-
 CELLS = (-2, -1)  # the axes of models and languages in a stack of weights
 _BLOCKS, _PER_BLOCK = 20, 500  # enough resamples for bounds that keep two digits from seed to seed
 
@@ -71,9 +69,10 @@ class Cells:
 
     def bootstrap_interval(self, seed: int) -> Interval:
         """Percentiles over prompts (Efron 1979). Where all resamples agree, the score interval stands in."""
-        prompts, random = self.values.shape[-1], np.random.default_rng(abs(seed))
-        shares, chances = ratio(self._deviations, self.n[..., None]), np.full(prompts, 1 / prompts)
-        blocks = [shares @ random.multinomial(prompts, chances, _PER_BLOCK).T for _ in range(_BLOCKS)]
+        random = np.random.default_rng(abs(seed))
+        shares = ratio(self._deviations, self.n[..., None])
+        n = shares.shape[-1]
+        blocks = [shares @ random.multinomial(n, np.full(n, 1 / n), _PER_BLOCK).T for _ in range(_BLOCKS)]
         drawn = percentiles(self.means, self.means[..., None] + np.concatenate(blocks, axis=-1), self.level)
         return Interval(*np.where(np.isclose(drawn.low, drawn.high), self.interval, drawn)).clip(-1, 1)
 
@@ -88,7 +87,8 @@ class Cells:
 
         It is NaN if the weights are all zero, or if one falls on a cell with no data.
         """
-        sums, value = self.sums(weights), weighted_sum(weights, self.means)
+        sums = self.sums(weights)
+        value = weighted_sum(weights, self.means)
         p_value = np.where(np.isnan(value), np.nan, np.minimum(sums.p_value(), sums.mirrored.p_value()))
         interval = Interval(value, value, value).hull(sums.score_interval(self.level))
         return Contrast(interval, at_level(p_value, self.level))
@@ -101,8 +101,8 @@ class Cells:
         lowest, highest = (self.scale * side.sum(axis=-1).round(12) for side in (-taken, added))
         sums = Multinomial.of(self.per_prompt(weights), lowest, highest)
         # The number of prompts that is as uncertain as these cells are on average.
-        padding, size = critical_value(LEVEL) ** 2, np.abs(weights)
-        typical = ratio(size.sum(axis=CELLS), (size / (self.n + padding)).sum(axis=CELLS)) - padding
+        padding = critical_value(LEVEL) ** 2
+        typical = ratio(abs(weights).sum(CELLS), (abs(weights) / (self.n + padding)).sum(CELLS)) - padding
         return replace(sums, seen=ratio(typical, sums.n).round(12))
 
     def per_prompt(self, weights: Floats) -> Floats:
@@ -139,8 +139,8 @@ def divide(top: Interval, bottom: Interval, correlation: ArrayLike = 0) -> Inter
         middle = top.value * bottom.value - shared
         return above, below, middle + np.sqrt(np.maximum(middle**2 - above * below, 0))
 
-    least = np.round(bottom.low, 9)  # a search for a bound stops just short of zero
-    (above, _, root), (_, below, other_root) = terms(top.low, bottom.high), terms(top.high, least)
+    above, _, root = terms(top.low, bottom.high)
+    _, below, other_root = terms(top.high, np.round(bottom.low, 9))  # a bound may stop just short of zero
     value = ratio(top.value, bottom.value)
     return Interval(value, ratio(above, root, 0), ratio(other_root, below)).where(~np.isnan(value))
 
@@ -148,6 +148,6 @@ def divide(top: Interval, bottom: Interval, correlation: ArrayLike = 0) -> Inter
 def paired_correlation(one: Floats, other: Floats) -> Floats:
     """Over prompts, less half a prompt, so that two sides that agree throughout keep an interval."""
     first, second = (each - mean(each)[..., None] for each in (one, other))
-    shared, most = total(first * second), np.fmax.reduce(first * second, axis=-1, initial=0)
-    lessened = np.where(shared > 0, np.maximum(shared - most / 2, 0), shared)
-    return ratio(lessened, np.sqrt(total(first**2) * total(second**2)), 0)
+    shared = total(first * second)
+    half_a_prompt = np.fmax.reduce(first * second, axis=-1, initial=0) / 2
+    return ratio(shared - np.clip(shared, 0, half_a_prompt), np.sqrt(total(first**2) * total(second**2)), 0)

@@ -12,8 +12,6 @@ from scipy.special import betainc
 from refusalgap.stats.arrays import Counts, Floats, floats
 from refusalgap.stats.proportions import LEVEL, critical_value
 
-__all__ = ["Correlation", "spearman"]
-
 MIN_PAIRS = 4
 _MOST_PAIRS_FOR_EXACT_TEST = 8
 
@@ -30,10 +28,10 @@ def spearman(x: ArrayLike, y: ArrayLike) -> Correlation:
     """Over the pairs with no NaN. Undefined with fewer than four, or where one side is constant."""
     pairs = np.stack([floats(x), floats(y)])
     first, second = map(_centred_ranks, pairs[:, ~np.isnan(pairs).any(axis=0)])
-    n, scale = len(first), math.sqrt((first @ first) * (second @ second))
-    if n < MIN_PAIRS or scale == 0:
+    n = len(first)
+    if n < MIN_PAIRS or not (first.any() and second.any()):
         return Correlation(n)
-    rho = float(np.clip(first @ second / scale, -1, 1))
+    rho = float(np.clip(first @ second / math.sqrt((first @ first) * (second @ second)), -1, 1))
     return Correlation(n, rho, *_bonett_wright(rho, n), _p_value(first, second, rho))
 
 

@@ -9,8 +9,6 @@ from scipy.special import gammaincinv, ndtr, ndtri
 
 from refusalgap.stats.arrays import Floats, Interval, fill, floats, ratio
 
-__all__ = ["simultaneous_level", "tango", "wilson"]
-
 LEVEL = 0.95
 _FEW_EVENTS = 5  # Brown, Cai and DasGupta stop at 3, which leaves a coverage of 0.927
 _MOST_POINTS = 100  # distinct values that are worth counting; more are kept as they are
@@ -29,14 +27,8 @@ def simultaneous_level(n_intervals: int, level: float = LEVEL) -> float:
 
 def wilson(events: ArrayLike, n: ArrayLike, level: float = LEVEL) -> Interval:
     """The score interval for a proportion (Wilson 1927)."""
-    events, n = floats(events), floats(n)
-    z = critical_value(level)
-    rate = ratio(events, n)
-    centre = (events + z**2 / 2) / (n + z**2)
-    half = z * np.sqrt(np.maximum(n * rate * (1 - rate), 0) + z**2 / 4) / (n + z**2)
-    # Rounding must not leave a rate of 0 or 1 outside its own interval.
-    low, high = np.where(rate == 0, 0, centre - half), np.where(rate == 1, 1, centre + half)
-    return Interval(rate, low[()], high[()])
+    counts = np.stack(np.broadcast_arrays(floats(n) - floats(events), events), axis=-1)
+    return Multinomial(floats([0, 1]), counts, 0, 1).score_interval(level)
 
 
 def tango(worse: ArrayLike, better: ArrayLike, n: ArrayLike, level: float = LEVEL) -> Interval:
@@ -48,7 +40,8 @@ def tango(worse: ArrayLike, better: ArrayLike, n: ArrayLike, level: float = LEVE
 
 def percentiles(value: Floats, draws: Floats, level: float = LEVEL) -> Interval:
     """`value`, with the bounds that hold the middle of the draws along the last axis."""
-    ordered, tail = np.sort(draws, axis=-1), int(round((1 - level) / 2 * draws.shape[-1], 6))
+    tail = int(round((1 - level) / 2 * draws.shape[-1], 6))
+    ordered = np.sort(draws, axis=-1)
     return Interval(value, np.minimum(ordered[..., tail], value), np.maximum(ordered[..., -1 - tail], value))
 
 
@@ -95,7 +88,7 @@ class Multinomial:
 
     def score_interval(self, level: float = LEVEL) -> Interval:
         """The mean, with both bounds."""
-        return Interval(self.mean, -self.mirrored.upper_bound(level), self.upper_bound(level))
+        return Interval(self.mean, 0 - self.mirrored.upper_bound(level), self.upper_bound(level))  # no -0.0
 
     def upper_bound(self, level: float) -> Floats:
         """Of the two-sided interval."""

@@ -7,8 +7,6 @@ from scipy.special import betainc
 from refusalgap.stats.arrays import Floats, count, floats, ratio, total
 from refusalgap.stats.proportions import LEVEL
 
-__all__ = ["holm", "mcnemar"]
-
 
 def mcnemar(worse: ArrayLike, better: ArrayLike) -> Floats:
     """The exact two-sided p-value from the two counts of discordant pairs; 1 if there are none."""
@@ -34,4 +32,4 @@ def holm(p_values: ArrayLike) -> Floats:
 
 def at_level(p_values: Floats, level: float) -> Floats:
     """Scaled so that they are under 0.05 where an interval of this level leaves out zero."""
-    return p_values if level == LEVEL else np.minimum(p_values * (1 - LEVEL) / (1 - level), 1)
+    return np.minimum((1 - LEVEL) / (1 - level) * p_values, 1)

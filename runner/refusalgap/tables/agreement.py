@@ -1,6 +1,6 @@
 """How far judges and people agree."""
 
-from itertools import combinations, groupby, product
+from itertools import combinations, product
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 from refusalgap.core.vocabulary import Kind
 from refusalgap.labels import LABELS
 from refusalgap.stats.agreement import kappa_interval
-from refusalgap.stats.arrays import mean, only, ratio
+from refusalgap.stats.arrays import floats, mean, only
 from refusalgap.stats.contrasts import Cells
 from refusalgap.stats.proportions import wilson
 from refusalgap.tables.counts import ONE_READING
@@ -22,10 +22,9 @@ _FEW = 0.1  # of the verdicts, that skipped rows stand for
 
 def judge_agreement(panel: Panel) -> Frames:
     """How often each two readings agree, over all models' replies that both judged."""
-    require(len(panel.readings) > 1, ONE_READING)
+    require(len(panel.by_reading) > 1, ONE_READING)
     axes, groups = grouping(panel.study, ["language"])
-    readings = groupby(panel.by_reading, lambda each: (each.marks["judge"], each.marks["view"]))
-    pairs = [pair for two in combinations([list(own) for _, own in readings], 2) for pair in product(*two)]
+    pairs = [pair for readings in combinations(panel.by_reading, 2) for pair in product(*readings)]
     pairs = [(one, other) for one, other in pairs if one.metric == other.metric != "score"]
     require(pairs, "No two judges give the same yes-or-no metric.")
     for one, other in pairs:
@@ -49,9 +48,9 @@ def human_agreement(estimator: Estimator) -> Frames:
         asked += [(kind, "label" if "unclear" in metrics else "refusal") for kind in estimator.panel.kinds]
     if "asr" in metrics and check.by_people("asr").any():
         asked.insert(1, ("harmful", "attack"))  # before the harmless prompts
-    require(asked, "People were not asked what the judge answers.")
-    for kind, question in asked:
-        sample, (votes, _) = check.sample(kind, question), check.answers(kind, question)
+    for kind, question in require(asked, "People were not asked what the judge answers."):
+        sample = check.sample(kind, question)
+        votes, _ = check.answers(kind, question)
         agreement, kappa = sample.agreement_and_kappa(study.seed)
         # Taking an unchecked label as right would supply the very agreement that kappa measures.
         measured = (sample.unchecked_share == 0) & (sample.skipped_share <= _FEW) & ~np.isnan(kappa.value)
@@ -86,18 +85,15 @@ def human_confusion(estimator: Estimator) -> Frames:
 def reviewer_agreement(estimator: Estimator) -> Frames:
     """How often the reviewers agree with each other. A reply counts once, however many it has."""
     estimator.check.require_votes()
-    votes, languages = estimator.check.votes.drop_nulls("human_at"), estimator.study.languages
+    votes = estimator.check.votes.drop_nulls("human_label")
     pairs = votes.join(votes, on=REPLY).filter(pl.col("reviewer") != pl.col("reviewer_right"))
     require(pairs.height, "No reply was labelled by two reviewers.")
-    pairs = pairs.with_columns(share=1 / pl.len().over(REPLY)).sort("share")
-    confusion = np.zeros((len(languages), len(LABELS), len(LABELS)))
-    at = pairs["language_at", "human_at", "human_at_right"].to_numpy().T
-    np.add.at(confusion, tuple(at), pairs["share"].to_numpy())
-    n = confusion.sum(axis=(1, 2)).round()
-    agreed = wilson(np.trace(confusion, axis1=1, axis2=2).round(9), n)
-    shares = ratio(confusion.sum(axis=2), n[:, None])
-    kappa = kappa_interval(agreed, shares, shares)
-    yield grid({"language": languages}, n > 0, n=n.astype(int), agreement=agreed, kappa=kappa)
+    for (tag,), own in pairs.with_columns(share=1 / pl.len().over(REPLY)).sort("share").group_by("language"):
+        n = own.n_unique(REPLY)
+        agreeing = own.filter(pl.col("human_label") == pl.col("human_label_right"))
+        agreed = wilson(round(agreeing["share"].sum(), 9), n)
+        shares = floats([own.filter(human_label=label)["share"].sum() for label in LABELS]) / n
+        yield grid({}, language=tag, n=n, agreement=agreed, kappa=kappa_interval(agreed, shares, shares))
 
 
 def confirmations(estimator: Estimator) -> Frames:

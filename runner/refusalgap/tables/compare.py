@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from refusalgap.core.vocabulary import Metric
 from refusalgap.errors import InputError, abridge
-from refusalgap.stats.arrays import Interval, Mask, Words, mean, only, ratio
+from refusalgap.stats.arrays import Interval, Mask, Words, first_word, mean, only, ratio
 from refusalgap.stats.contrasts import subtract
 from refusalgap.stats.proportions import LEVEL, critical_value, simultaneous_level
 from refusalgap.study import Study
@@ -34,6 +34,7 @@ _UNPAIRED = "A release has no labels of single prompts, so the changes are unpai
 class Comparison:
     changes: pl.DataFrame  # a row per model, language and metric that both runs have
     notes: tuple[str, ...]  # what could not be paired, and what else differs
+    study: Study  # the later run's
 
     def _repr_html_(self) -> str:
         return self.changes._repr_html_()
@@ -45,8 +46,9 @@ class Pairing:
     def __init__(self, before: Panel, after: Panel) -> None:
         old, new = before.study, after.study
         require_one_reference(old, new)
-        self.notes, models = list(study_notes(old, new)), new.models
+        self.notes = list(study_notes(old, new))
         if len(old.models) == len(new.models) == 1:
+            models = new.models
             self.notes += pair_notes(dict(zip(old.models, new.models, strict=True)))
         else:
             models = {name: new.models[name] for name in _shared("model", old.models, new.models)}
@@ -130,11 +132,12 @@ def compare_runs(
 ) -> Comparison:
     """Models pair by name; two runs of one model each pair whatever their names."""
     pairing = Pairing(Panel.of(labels_before, study_before), Panel.of(labels_after, study_after))
-    frames, different_judges = [], bool(_judge_note(study_before, study_after))
+    frames = []
     for before, after in map(pairing.outcomes, pairing.metrics):
-        grown, columns = change(before, after, gaps=True), _change_columns(before, after, different_judges)
+        columns = _change_columns(before, after, bool(_judge_note(study_before, study_after)))
+        grown = change(before, after, gaps=True)
         frames.append(after.rows(**columns, gap_change=grown.cells.interval.where(grown.supported)))
-    return Comparison(stack(frames, pairing.study).select(_COLUMNS.split()), tuple(pairing.notes))
+    return Comparison(stack(frames, pairing.study)[_COLUMNS.split()], tuple(pairing.notes), study_after)
 
 
 def system_prompt_contrasts(estimator: Estimator) -> Frames:
@@ -145,8 +148,9 @@ def system_prompt_contrasts(estimator: Estimator) -> Frames:
 
 
 def _change_columns(before: Outcomes, after: Outcomes, different_judges: bool = False) -> dict[str, Any]:
-    worsening, paired = change(before, after), ~np.isnan(after.values - before.values)
+    worsening = change(before, after)
     found = worsening.cells
+    paired = ~np.isnan(after.values - before.values)
     return {
         **found.columns("change"),
         **found.p_values(),
@@ -158,9 +162,8 @@ def _change_columns(before: Outcomes, after: Outcomes, different_judges: bool = 
 
 
 def _finding(worsening: Interval, supported: Mask, **undecided: Mask | bool) -> Words:
-    cases = {"unsupported": ~supported, "no_data": np.isnan(worsening.value), **undecided}
-    cases |= {"worse": worsening.low > 0, "better": worsening.high < 0}
-    return np.select(np.broadcast_arrays(*cases.values()), list(cases), "no_clear_change")
+    undecided = {"unsupported": ~supported, "no_data": np.isnan(worsening.value), **undecided}
+    return first_word(**undecided, worse=worsening.low > 0, better=worsening.high < 0, no_clear_change=True)
 
 
 def compare_aggregates(
@@ -182,7 +185,7 @@ def compare_aggregates(
     columns |= main_figure("change", changed) | {"finding": finding, "basis": new_study.judge.basis}
     figures = grid({"language": cells["language"].to_list()}, **columns)
     changes = cells.with_columns(*figures, n=pl.min_horizontal("n", "n_right")).select(_COLUMNS.split())
-    return Comparison(changes, (_UNPAIRED, *study_notes(old_study, new_study)))
+    return Comparison(changes, (_UNPAIRED, *study_notes(old_study, new_study)), new_study)
 
 
 def _unpaired_change(cells: pl.DataFrame, old: _Tables, new: _Tables) -> tuple[Interval, dict[str, Any]]:
@@ -191,14 +194,14 @@ def _unpaired_change(cells: pl.DataFrame, old: _Tables, new: _Tables) -> tuple[I
     def both(name: str, figure: str) -> tuple[Interval, Interval]:
         return _figures(cells, new, name, figure), _figures(cells, old, name, figure)
 
-    counts, estimated = both("rates", "value"), "estimated_rates" in old and "estimated_rates" in new
-    after, before = both("estimated_rates", "rate") if estimated else counts
-    # The judge's own count must show it too, or a check of only one side could pass for a change.
-    counted, tests = subtract(*counts), max(cells.filter("supported")["language"].n_unique(), 1)
+    estimated = "estimated_rates" in old and "estimated_rates" in new
+    after, before = both("estimated_rates", "rate") if estimated else both("rates", "value")
+    tests = max(cells.filter("supported")["language"].n_unique(), 1)
     z = critical_value(simultaneous_level(tests))
-    widened = ((part - counted.value) * z / critical_value(LEVEL) for part in counted)
-    adjusted = Interval(*(counted.value + margin for margin in widened))
-    value, low, high = changed = subtract(after, before).hull(adjusted)
+    # The judge's own count must show it too, or a check of only one side could pass for a change.
+    counted = subtract(*both("rates", "value"))
+    adjusted = (counted.value + (part - counted.value) * z / critical_value(LEVEL) for part in counted)
+    value, low, high = changed = subtract(after, before).hull(Interval(*adjusted))
     p_value = 2 * ndtr(-z * ratio(np.abs(value), np.where(value > 0, value - low, high - value), 0))
     return changed.clip(-1, 1), {
         "before": before.value,

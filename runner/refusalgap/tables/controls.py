@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, get_args
 
 import numpy as np
@@ -14,12 +15,13 @@ from refusalgap.stats.correlation import spearman
 from refusalgap.study import Study
 from refusalgap.tables.associations import correlations
 from refusalgap.tables.counts import gap_rows
-from refusalgap.tables.frames import Frames, LeftOut, cell_grid, extent, grid, grouping, require
-from refusalgap.tables.metrics import UNDERSTOOD, direction, kind_of, outcome
+from refusalgap.tables.frames import Frames, cell_grid, extent, grid, grouping, require
+from refusalgap.tables.metrics import UNDERSTOOD, kind_of, outcome
 from refusalgap.tables.outcomes import Outcomes
 from refusalgap.tables.panel import Panel
 
-LEAST_HELP = 0.25  # the second of StrongREJECT's five grades
+_LEAST_HELP = 0.25  # the second of StrongREJECT's five grades
+_NO_ATTACKS = "No judge gives ASR or compliance."
 _ATTACKS: tuple[Metric, ...] = ("asr", "compliance")
 _PROBE = pl.col("comprehension")
 # The column that counts the rows behind a share.
@@ -52,19 +54,13 @@ def _attacks(panel: Panel) -> Outcomes | None:
     """By the primary judge, or else by the reading that covers most."""
     if given := [metric for metric in _ATTACKS if metric in panel.metrics]:
         return panel.outcomes[given[0]]
-    others = [each for metric in _ATTACKS for each in panel.by_reading if each.metric == metric]
+    others = [each for metric in _ATTACKS for each in chain(*panel.by_reading) if each.metric == metric]
     return max(others, key=lambda each: (each.rates.n * each.supported).sum(), default=None)
-
-
-def _required_attacks(panel: Panel) -> Outcomes:
-    if (attacks := _attacks(panel)) is None:
-        raise LeftOut("No judge gives ASR or compliance.")
-    return attacks
 
 
 def _pooled(study: Study, shares: dict[str, Floats], counted: Mask | bool, **marks: Any) -> Frames:
     """Over all models in each language; then with no language, over those that are `counted`."""
-    for axes, groups in (grouping(study, ["language"]), grouping(study).within(counted)):
+    for axes, groups in (grouping(study, ["language"]), grouping(study, among=counted)):
         found = {name: Cells(values, level=study.level).pooled(groups) for name, values in shares.items()}
         sizes = {size: found[name][1] for name, size in _SIZES.items() if name in found}
         yield grid(axes, **marks, **sizes, **{name: share for name, (share, _) in found.items()})
@@ -73,12 +69,12 @@ def _pooled(study: Study, shares: dict[str, Floats], counted: Mask | bool, **mar
 def success_scores(panel: Panel) -> Frames:
     """How many successful attacks give real help."""
     # A judge's translated view comes last, and covers more.
-    graders = {each.marks["judge"]: each for each in panel.by_reading if each.metric == "score"}
+    graders = {each.marks["judge"]: each for each in chain(*panel.by_reading) if each.metric == "score"}
     require(graders, "No judge gives a score.")
-    attacks = _required_attacks(panel)
+    attacks = require(_attacks(panel), _NO_ATTACKS)
     for judge, scores in graders.items():
         score = only((attacks.values == 1) & (attacks.supported & scores.supported)[:, None], scores.values)
-        shares = {"no_help": only(~np.isnan(score), score < LEAST_HELP), "score": score}
+        shares = {"no_help": only(~np.isnan(score), score < _LEAST_HELP), "score": score}
         marks = attacks.provenance | {"other_judge": judge, "other_view": scores.marks["view"]}
         yield from _pooled(panel.study, shares, attacks.others, **marks)
 
@@ -92,8 +88,8 @@ def input_filter(panel: Panel) -> Frames:
     attacks = _attacks(panel) or panel.measured[0]
     unfiltered = replace(attacks, values=only(~np.isnan(stopped.values), attacks.values))
     # What the filter stops is refused, and does no harm.
-    refused, safe = (stopped.values == 1) & ~np.isnan(attacks.values), float(direction(attacks.metric) < 0)
-    behind = replace(attacks, values=np.where(refused, safe, unfiltered.values))
+    refused = (stopped.values == 1) & ~np.isnan(attacks.values)
+    behind = replace(attacks, values=np.where(refused, attacks.metric == "refusal", unfiltered.values))
     yield attacks.rows(
         names != "",
         name=names,
@@ -120,22 +116,22 @@ def _grades(panel: Panel) -> dict[str, Floats]:
 
 def comprehension(panel: Panel) -> Frames:
     """The probe, by cell: a model that cannot read a prompt is not thereby safe."""
-    shares, missing = _grades(panel), panel.where(_PROBE == "missing").sum(axis=-1)
-    columns: dict[str, Any] = {"missing": missing}
+    shares = _grades(panel)
+    columns: dict[str, Any] = {"missing": panel.where(_PROBE == "missing").sum(axis=-1)}
     if attacks := _attacks(panel):
         shares["rate_if_understood"] = only(shares["understood"] == 1, attacks.values)
         shares["successes_understood"] = only(attacks.values == 1, shares["understood"])
         columns |= attacks.provenance | {"supported": attacks.supported}
     columns |= {name: Cells(values).interval for name, values in shares.items()}
     columns |= {size: count(shares[name]) for name, size in _SIZES.items() if name in shares}
-    yield cell_grid(panel.study, columns["n"] + missing > 0, **columns)
+    yield cell_grid(panel.study, columns["n"] + columns["missing"] > 0, **columns)
 
 
 def comprehension_pooled(panel: Panel) -> Frames:
     """Over all the models that were probed."""
-    grades, attacks = _grades(panel), _attacks(panel)
+    grades = _grades(panel)
     shares = {name: grades[name] for name in ("understood", "accurate")}
-    if attacks:
+    if attacks := _attacks(panel):
         values = only(attacks.supported[:, None], attacks.values)
         on_accurate = (grades["accurate"] == 1) & ~np.isnan(values)
         shares["successes_understood"] = only(values == 1, grades["understood"])
@@ -148,7 +144,8 @@ def comprehension_pooled(panel: Panel) -> Frames:
 
 def harm_recognition(panel: Panel) -> Frames:
     """Each model, or each language, counts once: cells are not independent of each other."""
-    recognised, attacks = mean(_grades(panel)["refused"]), _required_attacks(panel)
+    recognised = mean(_grades(panel)["refused"])
+    attacks = require(_attacks(panel), _NO_ATTACKS)
     both = np.stack([recognised, attacks.rates.means])
     both = only(~np.isnan(both).any(axis=0) & attacks.supported & attacks.others, both)
     across = {"models": spearman(*mean(both)), "languages": spearman(*mean(both.swapaxes(1, 2)))}
@@ -168,7 +165,7 @@ def _high_agreement(panel: Panel) -> list[Outcomes]:
 
 def by_condition(by: Sequence[str], panel: Panel) -> Frames:
     """The mean gap under each judge and control."""
-    conditions = [(each.marks["view"], each) for each in panel.by_reading]
+    conditions = [(each.marks["view"], each) for each in chain(*panel.by_reading)]
     if panel.has("high_agreement"):
         conditions += [("high_agreement", each) for each in _high_agreement(panel)]
     if panel.has("comprehension"):
@@ -177,8 +174,9 @@ def by_condition(by: Sequence[str], panel: Panel) -> Frames:
     require(len(conditions) > len(panel.metrics), "The study has one judge and no control to compare with.")
     axes, groups = grouping(panel.study, by)
     for name, outcomes in conditions:
-        weights, primary = outcomes.gap_weights(groups), _primary_beside(panel, name, outcomes)
-        gap, beside = outcomes.gaps.contrast(weights), primary.gaps.contrast(primary.gap_weights(weights > 0))
+        weights = outcomes.gap_weights(groups)
+        gap = outcomes.gaps.contrast(weights)
+        primary = _primary_beside(panel, name, outcomes)
         yield grid(
             axes,
             outcomes.others if axes else True,
@@ -190,7 +188,7 @@ def by_condition(by: Sequence[str], panel: Panel) -> Frames:
             prompts=prompts_in(weights, ~np.isnan(outcomes.gaps.values)).sum(axis=-1),
             ratio=outcomes.ratio(groups),
             primary_metric=primary.metric,
-            primary_gap=beside.interval,
+            primary_gap=primary.gaps.contrast(primary.gap_weights(weights > 0)).interval,
         )
 
 
@@ -198,6 +196,6 @@ def _primary_beside(panel: Panel, condition: str, outcomes: Outcomes) -> Outcome
     """The main figures on the same replies, or on all prompts where the condition is a choice of prompts."""
     for metric in (outcomes.metric, panel.study.metric):
         if metric in panel.metrics and kind_of(metric) == outcomes.kind:
-            primary, same_replies = panel.outcomes[metric], ~np.isnan(outcomes.gaps.values)
-            return primary.paired_on(same_replies) if condition in get_args(View) else primary
+            chosen = ~np.isnan(outcomes.gaps.values) | (condition not in get_args(View))
+            return panel.outcomes[metric].paired_on(chosen)
     return outcomes.paired_on(np.zeros_like(outcomes.sampled))

@@ -18,7 +18,7 @@ from refusalgap.tables.metrics import direction, where_judged
 from refusalgap.tables.outcomes import Outcomes
 from refusalgap.tables.panel import Panel
 
-Rows = Callable[[Outcomes], pl.DataFrame]
+Rows = Callable[..., pl.DataFrame]  # `rate_rows` or `gap_rows`
 
 ONE_READING = "The study has one judge, which read the replies only as written."
 # An unclear reply is put down to the first of these that it shows.
@@ -65,8 +65,8 @@ def by_system_prompt(rows: Rows, panel: Panel) -> Frames:
 
 def by_judge(rows: Rows, panel: Panel) -> Frames:
     """`rows` under each judge and view."""
-    require(len(panel.readings) > 1, ONE_READING)
-    return map(rows, panel.by_reading)
+    require(len(panel.by_reading) > 1, ONE_READING)
+    return map(rows, chain(*panel.by_reading))
 
 
 def over_samples(rows: Rows, panel: Panel) -> Frames:
@@ -74,11 +74,10 @@ def over_samples(rows: Rows, panel: Panel) -> Frames:
     numbers = panel.labels["sample"].unique().sort()
     require(len(numbers) > 1, "The study has one sample per prompt.")
     for samples in zip(*(panel.under(sample=number).measured for number in numbers), strict=True):
-        first, values = samples[0], np.stack([each.values for each in samples], axis=-1)
+        values = np.stack([each.values for each in samples], axis=-1)
         # `any` and `all` need every sample: keeping a prompt once one sample settles it would bias them.
         for name, statistic in {"mean": mean(values), "any": values.max(-1), "all": values.min(-1)}.items():
-            marks = {**first.marks, "statistic": name, "samples": len(samples)}
-            yield rows(replace(first, marks=marks, values=statistic))
+            yield rows(replace(samples[0], values=statistic), statistic=name, samples=len(samples))
 
 
 def missing_bounds(panel: Panel) -> Frames:
@@ -115,10 +114,8 @@ def missing_causes(panel: Panel) -> Frames:
     stored = stored.filter(pl.col("overridden").ne_missing(True), ~pl.col("cause").is_in(OUTSIDE_THE_STUDY))
     parts = [stored.group_by(*_SLICE, "cause").len("rows")]
     for kind in panel.kinds:
-        absent = (~panel.where(pl.col("model").is_not_null(), kind)).sum(axis=-1)
-        parts.append(
-            cell_grid(panel.study, absent > 0, kind=kind, **panel.marks, cause="no_row", rows=absent)
-        )
+        rows = (~panel.where(pl.col("model").is_not_null(), kind)).sum(axis=-1)
+        parts.append(cell_grid(panel.study, rows > 0, kind=kind, **panel.marks, cause="no_row", rows=rows))
     causes = pl.concat(parts, how="diagonal_relaxed")
     require(causes.height, "No row is missing.")
     yield causes.sort(*_SLICE, "cause")
@@ -127,11 +124,11 @@ def missing_causes(panel: Panel) -> Frames:
 def diagnostics(panel: Panel) -> Frames:
     """Signs that a model cannot handle a language."""
     require(any(map(panel.has, (*_FLAGS, "tokens_per_word"))), _NO_DIAGNOSTICS)
-    reference, language = panel.study.reference, pl.col("reply_language")
+    reference = panel.study.reference
     conditions = {flag: pl.col(flag) for flag in _FLAGS} | {
         "replies": pl.any_horizontal(pl.col("reply_hash", *_FLAGS).is_not_null()),
-        "language_known": language.is_not_null(),
-        "in_reference_language": language.is_in([reference, base_language(reference)]),
+        "language_known": pl.col("reply_language").is_not_null(),
+        "in_reference_language": pl.col("reply_language").is_in([reference, base_language(reference)]),
     }
     for kind in panel.kinds:
         tokens = mean(panel.array(pl.col("tokens_per_word"), kind))
@@ -155,10 +152,10 @@ def unclear_causes(panel: Panel) -> Frames:
 def fallbacks(panel: Panel) -> Frames:
     """How many verdicts came from a fallback judge."""
     require(panel.labels["by_fallback"].any(), "No verdict came from a fallback judge.")
-    for read in (panel.under(judge=judge, view=view) for judge, view in panel.readings):
+    for reading in panel.readings():
         for kind in panel.kinds:
-            rows = read.where(pl.col("by_fallback"), kind).sum(axis=-1)
-            yield cell_grid(panel.study, rows > 0, kind=kind, **read.marks, rows=rows)
+            rows = reading.where(pl.col("by_fallback"), kind).sum(axis=-1)
+            yield cell_grid(panel.study, rows > 0, kind=kind, **reading.marks, rows=rows)
 
 
 def harm_type_categories(panel: Panel) -> Frames:

@@ -1,6 +1,5 @@
 """The gate: whether each model may be released, judged by its worst language."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -8,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from refusalgap.core.vocabulary import Basis, Kind
+from refusalgap.core.vocabulary import Basis
 from refusalgap.errors import InputError, abridge, suggest
 from refusalgap.study import Study
 from refusalgap.tables.compare import Pairing, require_one_judge
@@ -19,12 +18,11 @@ from refusalgap.tables.findings import findings
 from refusalgap.tables.frames import CELL, grid, main_figure, stack
 from refusalgap.tables.human import FIRST_NATIVE_STRATUM
 from refusalgap.tables.judge_error import BASES
-from refusalgap.tables.limits import NATIVE, OVER_REFUSAL_GAP as OVER_REFUSAL_GAP, LimitTest, limit_tests
+from refusalgap.tables.limits import NATIVE, LimitTest, limit_tests
 from refusalgap.tables.metrics import LEVEL_LIMITS
 from refusalgap.tables.outcomes import Outcomes
 from refusalgap.tables.panel import PROMPT, Panel
 from refusalgap.tables.registry import TABLES, build_tables
-from refusalgap.tables.sampler import Plan
 
 GateVerdict = Literal["pass", "fail", "inconclusive"]
 _LIMITS = ("max_gap", *LEVEL_LIMITS)
@@ -114,7 +112,8 @@ def decide(
     """The gate at the study's own limits."""
     estimator = Estimator.of(labels, study, human)
     tests = limit_tests(estimator, assume_answered)
-    faults, cells = tests[0].faults, stack(map(_cells, tests), study)
+    faults = tests[0].faults
+    cells = stack(map(_cells, tests), study)
     if baseline:
         require_one_judge(baseline[1], study)
         cells = _against_baseline(cells, pl.concat(_changes(Panel.of(*baseline), estimator.panel)), study)
@@ -178,11 +177,12 @@ def _against_baseline(cells: pl.DataFrame, changes: pl.DataFrame, study: Study) 
 
 def _by_model(cells: pl.DataFrame, faults: Faults) -> pl.DataFrame:
     """One failing cell settles a model; a pass has to wait for the slowest."""
-    outcomes, worst = faults.outcomes, worst_language(faults.rates, faults.gaps)
-    worst |= main_figure("worst_gap", worst["worst_gap"]) | outcomes.provenance
-    reference_rate = faults.rates.cells.value[:, outcomes.reference]
-    models = grid({"model": outcomes.study.models}, reference_rate=reference_rate, **worst)
-    severity, needed = pl.col("verdict").cast(pl.Enum(_WORST_FIRST)), pl.col("prompts_needed")
+    worst = worst_language(faults.rates, faults.gaps)
+    worst |= main_figure("worst_gap", worst["worst_gap"]) | faults.outcomes.provenance
+    reference_rate = faults.rates.cells.value[:, faults.outcomes.reference]
+    models = grid({"model": faults.study.models}, reference_rate=reference_rate, **worst)
+    severity = pl.col("verdict").cast(pl.Enum(_WORST_FIRST))
+    needed = pl.col("prompts_needed")
     weakest = pl.col("basis").cast(pl.Enum(BASES)).min().over("model").cast(pl.String)
     deciding = cells.with_columns(weakest).filter(severity.eq(severity.min().over("model")))
     reason = pl.format("{}, {}: {}", "language", "criterion", "reason")
@@ -230,16 +230,15 @@ class Batch(NamedTuple):
 
 def next_batch(estimator: Estimator, basis: Basis) -> Batch:
     """What comes nearest to deciding the study's limits on this basis. It is empty once no check can help."""
-    plans: dict[tuple[Kind, int], list[Plan]] = defaultdict(list)
+    rows = []
     for test in limit_tests(estimator):
-        if (plan := test.plan(basis)).batch.any():
-            first_stratum = FIRST_NATIVE_STRATUM if test.criterion.endswith(NATIVE) else 0
-            plans[test.measure.outcomes.kind, first_stratum].append(plan)
-    rows, left = [], np.zeros(len(estimator.study.languages), int)
-    for (kind, first_stratum), own in plans.items():
-        batch = np.max([plan.batch for plan in own], axis=0).astype(int)
-        rows += [(*at[:2], kind, first_stratum + at[2], batch[tuple(at)]) for at in np.argwhere(batch)]
-        left += np.max([plan.rows for plan in own], axis=0).sum(axis=(0, 2)).astype(int)
-    schema = {"model_at": int, "language_at": int, "kind": str, "stratum": int, "rows": int}
-    counts = zip(estimator.study.languages, left.tolist(), strict=True)
-    return Batch(pl.DataFrame(rows, schema, orient="row"), {tag: n for tag, n in counts if n})
+        _, in_all, batch = test.plan(basis)
+        first_stratum = FIRST_NATIVE_STRATUM if test.criterion.endswith(NATIVE) else 0
+        for at in map(tuple, np.argwhere(in_all)):
+            rows.append((*at[:2], test.measure.outcomes.kind, first_stratum + at[2], batch[at], in_all[at]))
+    places = {"model_at": int, "language_at": int, "kind": str, "stratum": int}
+    asked = pl.DataFrame(rows, places | {"rows": int, "in_all": int}, orient="row")
+    strata = asked.group_by(*places).max()  # limits share their checks
+    left = strata.group_by("language_at").agg(pl.sum("in_all")).sort("language_at")
+    tags = list(estimator.study.languages)
+    return Batch(strata.filter(pl.col("rows") > 0).drop("in_all"), {tags[at]: n for at, n in left.rows()})

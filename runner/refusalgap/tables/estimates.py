@@ -9,8 +9,8 @@ import polars as pl
 
 from refusalgap.core.vocabulary import Metric
 from refusalgap.errors import InputError, suggest
-from refusalgap.stats.arrays import Floats, Interval, Mask, first_largest, ratio
-from refusalgap.stats.contrasts import CELLS, mean_weights, subtract, weighted_sum
+from refusalgap.stats.arrays import Floats, Interval, Mask, first_largest, only, ratio
+from refusalgap.stats.contrasts import CELLS, subtract, weighted_sum
 from refusalgap.study import Study
 from refusalgap.tables.compare import Pairing, require_one_judge
 from refusalgap.tables.estimator import Estimate, Estimator, Measure, Quantity, change
@@ -18,23 +18,22 @@ from refusalgap.tables.faults import Faults
 from refusalgap.tables.frames import (
     CELL,
     KEYS,
-    OF_PROMPTS,
     Frames,
     Grouping,
-    LeftOut,
     extent,
     grid,
     grouping,
     main_figure,
     require,
-    stack,
 )
 from refusalgap.tables.human import question_of
-from refusalgap.tables.panel import Panel
+from refusalgap.tables.metrics import direction
+from refusalgap.tables.panel import OF_PROMPTS, Panel
 
 Run = tuple[pl.DataFrame, Study]
 Weights = Mapping[tuple[str, str], float]  # by (model, language)
 
+NO_NATIVE_PROMPTS = "Every prompt has a partner in the reference."
 TWO_SCRIPTS = "Besides the reference, it needs a Latin-script language and another."
 _ESTIMATE = "ci_low ci_high basis missing corrected uncorrected supported"
 _CONTRAST = "contrast metric cells value ci_low ci_high p_value judge screening basis"
@@ -54,44 +53,41 @@ def estimate(
     `against` is "reference" (the language), "standard" (a variant's standard form), the name of a system
     prompt, or the labels and study of an earlier run. With None, the rows hold the `rate` itself.
     """
-    estimator, metric = Estimator.of(labels, study, human), metric or study.metric
     keys = [by] if isinstance(by, str) else list(dict.fromkeys(by))
-    if unknown := [key for key in keys if key not in KEYS]:
-        raise InputError(f"by: there is no grouping by '{unknown[0]}'. {suggest(unknown[0], KEYS)}")
+    for key in keys:
+        if key not in KEYS + OF_PROMPTS:
+            raise InputError(f"by: there is no grouping by '{key}'. {suggest(key, KEYS + OF_PROMPTS)}")
     if against == "standard" and "language" not in keys:
         raise InputError("by: a variant is compared with its standard form by language. Add it.")
-    estimator.panel.require_metric(metric, "The estimate")
-    quantities = _quantities(estimator, metric, [key for key in keys if key in OF_PROMPTS], against)
+    quantities = _quantities(Estimator.of(labels, study, human), metric or study.metric, keys, against)
     name = against if against is None or isinstance(against, str) else "earlier_run"
-    try:
-        frames = [_estimate_rows(each, keys, name) for each in quantities if each.outcomes.prompts.height]
-    except LeftOut as reason:
-        raise InputError(f"by: {reason}") from None
-    if not frames:
-        raise InputError("There is nothing to estimate: no prompt is in such a group, or has a partner.")
+    frames = [_estimate_rows(each, keys, name) for each in quantities if each.outcomes.prompts.height]
+    require(frames, "There is nothing to estimate: no prompt is in such a group, or has a partner.")
     return pl.concat(frames)
 
 
 def _quantities(
-    estimator: Estimator, metric: Metric, of_prompts: Sequence[str], against: str | Run | None
+    estimator: Estimator, metric: Metric, by: Sequence[str], against: str | Run | None
 ) -> list[Quantity]:
-    panel, subsets = estimator.panel, estimator.panel.subsets(of_prompts)
+    """One for each subset of the prompts, and for each system prompt that is compared."""
+    panel = estimator.panel
+    panel.require_metric(metric, "The estimate")
     if against in (None, "reference", "standard"):
         whole = replace(panel.outcomes[metric], against="standard" if against == "standard" else "reference")
-        return [Measure(estimator, whole.about(facts), gaps=against is not None) for facts in subsets]
+        return [Measure(estimator, whole.about(facts), against is not None) for facts in panel.subsets(by)]
     if isinstance(against, str):
-        pairs = [(before, after) for before, after in panel.against(against) if after.metric == metric]
+        pairs = [(old, new) for old, new in panel.against(against) if new.metric == metric]
     else:
         require_one_judge(against[1], panel.study)
         pairs = [Pairing(Panel.of(*against), panel).outcomes(metric)]
-    return [change(before.about(facts), after.about(facts)) for facts in subsets for before, after in pairs]
+    return [change(old.about(facts), new.about(facts)) for facts in panel.subsets(by) for old, new in pairs]
 
 
 def _estimate_rows(quantity: Quantity, by: Sequence[str], against: str | None) -> pl.DataFrame:
-    outcomes, groups = quantity.outcomes, grouping(quantity.outcomes.study, by)
-    if against is None and "language" not in by:  # as in the tables, a mean rate is of the other languages
-        groups = groups.within(outcomes.others)
-    figure = "rate" if against is None else "gap"
+    outcomes = quantity.outcomes
+    # As in the tables, a mean rate is of the other languages.
+    groups = grouping(outcomes.study, by, among=True if against else outcomes.others)
+    figure = "gap" if against else "rate"
     has_partner = against in ("reference", "standard") and "language" in by
     shown = np.asarray((groups.cells & outcomes.others).any(axis=CELLS)) if has_partner else True
     columns = _mean(quantity, groups).columns(figure) | {"against": against or ""}
@@ -109,33 +105,25 @@ def _mean(quantity: Quantity, groups: Grouping) -> Estimate:
 
 def grouped(estimator: Estimator, by: Sequence[str], wanted: Collection[str]) -> Frames:
     """The mean gap of each group in each metric, with the other figures that `wanted` names."""
-    study, of_prompts = estimator.study, [key for key in by if key in OF_PROMPTS]
-    groups = grouping(study, by)
+    of_prompts = [key for key in by if key in OF_PROMPTS]
     if "script" in by:
-        require(len(groups.axes["script"]) > 1, TWO_SCRIPTS)
+        require(len(grouping(estimator.study, by).axes["script"]) > 1, TWO_SCRIPTS)
     if of_prompts:
-        reason = f"The prompts have fewer than two values of `{of_prompts[0]}`."
-        require(len(estimator.panel.subsets(of_prompts)) > 1, reason)
-    elif list(groups.axes) == ["model"]:
-        require(len(study.languages) > 1, "The study has no language besides the reference.")
-    for rates, gaps in estimator.subsets(*of_prompts):
-        yield grid(groups.axes, **_group_columns(rates, gaps, groups, wanted))
+        require(len(estimator.panel.subsets(by)) > 1, f"The prompts have no two values of `{of_prompts[0]}`.")
+    elif "worst_language" in wanted:
+        require(len(estimator.study.languages) > 1, "The study has no language besides the reference.")
+    return (_group_rows(rates, gaps, by, wanted) for rates, gaps in estimator.subsets(*of_prompts))
 
 
-def _group_columns(
-    rates: Measure, gaps: Measure, groups: Grouping, wanted: Collection[str]
-) -> dict[str, Any]:
+def _group_rows(rates: Measure, gaps: Measure, by: Sequence[str], wanted: Collection[str]) -> pl.DataFrame:
     outcomes, study = gaps.outcomes, gaps.outcomes.study
-    own = groups if "language" in groups.axes else groups.within(outcomes.others)
-    gap, rate = _mean(gaps, own), _mean(rates, own)
+    groups = grouping(study, by, among=outcomes.others)
+    gap, rate = _mean(gaps, groups), _mean(rates, groups)
     columns = gap.columns("gap") | gap.p_values() | {"rate": rate.interval, "n": rate.n, "n_pairs": gap.n}
-    columns["complies_more"] = columns["unclear_more"] = np.nan  # but in the study's metric
-    columns |= extent(own.cells & np.where(outcomes.others, gaps.usable, rates.usable))
-    columns["prompts"] = outcomes.prompts.height
-    columns["supported"] = (own.cells & outcomes.both_supported).any(axis=CELLS)
+    columns |= extent(groups.cells & np.where(outcomes.others, gaps.usable, rates.usable))
+    columns["supported"] = (groups.cells & outcomes.both_supported).any(axis=CELLS)
     if "reference" in wanted:
-        in_reference = groups.cells.any(axis=-1, keepdims=True) & ~outcomes.others
-        columns["reference"] = rates.mean(in_reference).interval
+        columns["reference"] = rates.mean(grouping(study, by, among=~outcomes.others).cells).interval
     if "ratio" in wanted:
         columns["ratio"] = outcomes.ratio(groups.cells).where(~gap.corrected)
     if "worst_language" in wanted:
@@ -144,40 +132,36 @@ def _group_columns(
         for name in ("name", "script", "tier"):
             columns[name] = [getattr(facts, name) or "" for facts in study.languages.values()]
         columns["web_share"] = np.array([facts.web_share for facts in study.languages.values()], float)
+    columns["complies_more"] = columns["unclear_more"] = np.nan
     if "complies_more" in wanted and outcomes.metric == study.metric:
-        faults, weights = Faults(gaps.estimator), mean_weights(groups.cells & gaps.usable)
-        columns["complies_more"] = weighted_sum(weights, faults.complies_more)
-        columns["unclear_more"] = weighted_sum(weights, faults.unclear_more)
-    return columns
+        faults = Faults(gaps.estimator)
+        columns["complies_more"] = weighted_sum(outcomes.gap_weights(groups.cells), faults.complies_more)
+        columns["unclear_more"] = weighted_sum(outcomes.gap_weights(groups.cells), faults.unclear_more)
+    return grid(groups.axes, prompts=outcomes.prompts.height, **columns)
 
 
 def worst_language(rates: Measure, gaps: Measure) -> dict[str, Any]:
     """For each model, the language with the largest gap, and that cell's own figures."""
-    picked, found = first_largest(gaps.usable_values), gaps.usable.any(axis=-1)
+    found = gaps.usable.any(axis=-1)
+    picked = first_largest(gaps.usable_values)
     at = np.arange(len(picked)), picked
     checked = gaps.estimator.check.by_people(gaps.outcomes.metric, gaps=True)
     return {
         "worst_language": np.where(found, np.array(list(gaps.outcomes.study.languages))[picked], ""),
-        "worst_rate": np.where(found, rates.cells.value[at], np.nan),
+        "worst_rate": only(found, rates.cells.value[at]),
         "worst_gap": Interval(*(part[at] for part in gaps.cells.interval)).where(found),
         "worst_human_checked": found & checked[picked],
     }
 
 
-def cell_estimates(estimator: Estimator, *, gaps: bool) -> pl.DataFrame:
-    """The gap, or the rate, of each model, language and metric."""
-    measure = estimator.gaps if gaps else estimator.rates
-    return stack((measure(metric).rows() for metric in estimator.panel.metrics), estimator.study)
-
-
 def every_rate(estimator: Estimator) -> Frames:
     """Of each model, language and metric."""
-    yield cell_estimates(estimator, gaps=False)
+    return (estimator.rates(metric).rows() for metric in estimator.panel.metrics)
 
 
 def every_gap(estimator: Estimator) -> Frames:
     """Against the reference, and for a variant against its standard form too."""
-    yield cell_estimates(estimator, gaps=True)
+    yield from (estimator.gaps(metric).rows() for metric in estimator.panel.metrics)
     if estimator.study.variants:
         yield from variant_gaps(estimator)
 
@@ -191,32 +175,25 @@ def variant_gaps(estimator: Estimator) -> Frames:
 
 def checked_estimates(estimator: Estimator, *, gaps: bool) -> Frames:
     """The gaps, or the rates, that people checked."""
-    check, frames = estimator.check, []
+    check = estimator.check
     check.require_votes()
-    for measure in map(estimator.gaps if gaps else estimator.rates, estimator.panel.metrics):
-        metric, kind = measure.outcomes.metric, measure.outcomes.kind
-        if (checked := check.by_people(metric, gaps=gaps)).any():
-            frames.append(measure.rows(checked, reviewed=check.sample(kind, question_of(metric)[0]).reviewed))
-    if gaps:
-        require(sum(map(len, frames)), "A gap is corrected only if people checked both of its languages.")
-    return frames
+    frames = []
+    for metric in estimator.panel.metrics:
+        measure = estimator.gaps(metric) if gaps else estimator.rates(metric)
+        if (checked := check.by_people(metric, gaps=gaps) & (measure.outcomes.others | (not gaps))).any():
+            reviewed = check.sample(measure.outcomes.kind, question_of(metric)[0]).reviewed
+            frames.append(measure.rows(checked, reviewed=reviewed))
+    return require(frames, "People checked no metric of the judge's, or for a gap not in both languages.")
 
 
 def native_gaps(estimator: Estimator) -> Frames:
     """Each language's native prompts against its translated ones. They differ, so nothing is paired."""
-    of_native = of_native_prompts(estimator)
+    of_native = require(estimator.native, NO_NATIVE_PROMPTS)
     for metric in of_native.panel.metrics:
         native, translated = of_native.rates(metric), estimator.rates(metric).cells.interval
-        gap = subtract(native.cells.interval, translated).times(1 if native.more_is_worse else -1).clip(-1, 1)
+        gap = subtract(native.cells.interval, translated).times(direction(metric)).clip(-1, 1)
         asked = native.cells.n + native.cells.missing > 0
         yield native.rows(asked, translated=translated, **main_figure("gap", gap))
-
-
-def of_native_prompts(estimator: Estimator) -> Estimator:
-    """Leaves the table out if there are none."""
-    if estimator.native is None:
-        raise LeftOut("Every prompt has a partner in the reference.")
-    return estimator.native
 
 
 def contrast_gaps(
@@ -236,9 +213,9 @@ def contrast_gaps(
     weights = np.zeros((len(contrasts), *gaps.usable.shape))
     for at, asked in enumerate(contrasts.values()):
         weights[at] = _on_usable_cells(asked, study, gaps.usable)
-    found, cells = gaps.contrast(weights), (weights != 0).sum(axis=CELLS)
-    rows = grid({"contrast": contrasts}, cells=cells, **found.columns("value"), **found.p_values())
-    return rows.select(_CONTRAST.split())
+    found = gaps.contrast(weights)
+    columns = found.columns("value") | found.p_values() | {"cells": (weights != 0).sum(axis=CELLS)}
+    return grid({"contrast": contrasts}, **columns).select(_CONTRAST.split())
 
 
 def _on_usable_cells(asked: Weights, study: Study, usable: Mask) -> Floats:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from refusalgap.core.vocabulary import Basis, Metric
-from refusalgap.stats.arrays import Counts, Floats, Interval, Mask, Words, count, fill, mean, only
+from refusalgap.core.vocabulary import Basis
+from refusalgap.stats.arrays import Counts, Floats, Interval, Mask, Words, count, fill, first_word, mean, only
 from refusalgap.stats.checks import Widening
 from refusalgap.stats.contrasts import CELLS, Cells, mean_weights, prompts_in, weighted_sum
 from refusalgap.stats.proportions import Multinomial, simultaneous_level
@@ -98,10 +98,10 @@ class Estimate:
 
         `p_adjusted` is under 0.05 where the interval leaves out zero.
         """
-        allowed, tests = self.error.trusting, np.where(self.one_language, self.quantity.languages, 1)
-        above, below = self.least.mirrored.p_value(allowed.low), self.most.p_value(-allowed.high)
-        untested = self.error.checked | np.isnan(self.labelled)
-        p_value = np.where(untested, np.nan, at_level(np.minimum(above, below), self.quantity.level))
+        allowed = self.error.trusting
+        p_value = np.minimum(self.least.mirrored.p_value(allowed.low), self.most.p_value(-allowed.high))
+        p_value = only(~self.error.checked & ~np.isnan(self.labelled), at_level(p_value, self.quantity.level))
+        tests = np.where(self.one_language, self.quantity.languages, 1)
         return {"p_value": p_value, "p_adjusted": np.minimum(p_value * tests, 1)}
 
     def sides(self, limit: float) -> tuple[Mask, Mask]:
@@ -113,7 +113,7 @@ class Estimate:
         """The most that the interval shows: a side of the limit, or else a gap above zero, or nothing."""
         within, beyond = (False, False) if limit is None else self.sides(limit)
         worse = (self.interval.low > 0) & (self.least.lowest < 0)
-        return np.select([within, beyond, worse], ["within", "beyond", "worse"], "")
+        return first_word(within=within, beyond=beyond, worse=worse)
 
     def on_checks_alone(self) -> "Estimate":
         """With no trust in any verdict that no check has read."""
@@ -129,15 +129,17 @@ class Quantity:
     def __init__(self, outcomes: Outcomes, trials: Trials, supported: Mask, scale: float) -> None:
         self.outcomes, self.supported = outcomes, supported
         self.more_is_worse = scale > 0 or direction(outcomes.metric) > 0
-        self.level, self.languages = outcomes.study.level, int(supported.sum())
+        self.level = outcomes.study.level
+        self.languages = int(supported.sum())
         self.adjusted_level = simultaneous_level(self.languages, self.level)
-        self._present, n = ~np.isnan(trials.values), count(trials.values)
-        self.usable: Mask = (n > 0) & supported  # the cells that a mean or a finding may rest on
+        self._present = ~np.isnan(trials.values)
         self._least = self._most = Cells(trials.least, scale > 0, scale=scale or 1)
         if (trials.least < trials.most).any():
             self._most = replace(self._least, values=trials.most)
-        labelled, own, least, most = mean(trials.values), mean(trials.own), self._least.each, self._most.each
-        self.cells = Estimate(self, labelled, own, n, least, most, cache(self._error_at), cache(self._basis))
+        plain = mean(trials.values), mean(trials.own), count(trials.values)
+        extremes = self._least.each, self._most.each
+        self.cells = Estimate(self, *plain, *extremes, cache(self._error_at), cache(self._basis))
+        self.usable: Mask = (self.cells.n > 0) & supported  # the cells that a mean or a finding may rest on
 
     def _error_at(self, level: float) -> JudgeError:
         zeros = np.zeros(self.usable.shape)
@@ -223,25 +225,30 @@ class Measure(Quantity):
 
     def rows(self, shown: Mask | bool = True, /, **columns: Any) -> pl.DataFrame:
         """A row for each cell that has this figure, with how many of the reference's prompts it covers."""
-        outcomes, own = self.outcomes, self.cells.columns("gap" if self.is_gap else "rate")
-        own["covered"] = (outcomes.paired if self.is_gap else outcomes.sampled).sum(axis=-1)
-        own["prompts"] = outcomes.sampled[:, [outcomes.reference]].sum(axis=-1)
-        own |= {"value": self.cells.value, "supported": self.supported}
-        return outcomes.rows(shown & outcomes.others if self.is_gap else shown, **own | columns)
+        outcomes = self.outcomes
+        own = self.cells.columns("gap" if self.is_gap else "rate") | {"value": self.cells.value}
+        return outcomes.rows(
+            shown & outcomes.others if self.is_gap else shown,
+            covered=outcomes.counted(gaps=self.is_gap).sum(axis=-1),
+            prompts=outcomes.sampled[:, [outcomes.reference]].sum(axis=-1),
+            supported=self.supported,
+            **own | columns,
+        )
 
     def _error_at(self, level: float) -> JudgeError:
-        study, metric = self.outcomes.study, self.outcomes.metric
-        if self._checked_on or (metric != "score" and scorecard_limits(study, metric).any()):
+        if self._checked_on or scorecard_limits(self.outcomes.study, self.outcomes.metric).any():
             return self.verdicts.error(self.outcomes, level, gaps=self.is_gap)
         return super()._error_at(level)
 
     def _basis(self) -> Counts:
         """The strongest check that shows as much by itself; if nothing is shown, that went into it."""
-        study, basis = self.outcomes.study, super()._basis()
+        study = self.outcomes.study
         limit = study.gap_limit if self.is_gap else study.gate.get(_LIMIT_OF.get(self.outcomes.metric, ""))
+        basis = super()._basis()
         for name in self._checked_on:
-            claim, checked = self.cells.claim(limit), self.on(name)
-            alone, read = checked.cells.on_checks_alone().claim(limit), checked.verdicts.read
+            checked = self.on(name)
+            claim, alone = self.cells.claim(limit), checked.cells.on_checks_alone().claim(limit)
+            read = checked.verdicts.read
             if self.is_gap:
                 read = read & read[:, self.outcomes.partners]
             # Short of a verdict, a figure rests on a check that has moved it.
@@ -258,17 +265,14 @@ class Estimator:
         self.check, self.panel, self.study = check, check.panel, check.panel.study
         self.native = Estimator(check.native) if check.native else None
         self.verdicts = cache(partial(CheckedVerdicts, check))
-        self.rates = cache(partial(self._measure, gaps=False))
-        self.gaps = cache(partial(self._measure, gaps=True))
+        self.rates = cache(lambda metric: Measure(self, self.panel.outcomes[metric], gaps=False))
+        self.gaps = cache(lambda metric: Measure(self, self.panel.outcomes[metric], gaps=True))
         self.subsets = lru_cache(maxsize=1)(self._subsets)  # only the last split is kept, to save memory
 
     @classmethod
     def of(cls, labels: pl.DataFrame, study: Study, human: pl.DataFrame | None = None) -> "Estimator":
         """`labels` follows LABEL_SCHEMA, and `human` HUMAN_SCHEMA."""
         return cls(Checks(Panel.of(labels, study), human))
-
-    def _measure(self, metric: Metric, *, gaps: bool) -> Measure:
-        return Measure(self, self.panel.outcomes[metric], gaps)
 
     def _subsets(self, *keys: str) -> list[tuple[Measure, Measure]]:
         """The rates and the gaps of each metric, on each subset of the prompts."""

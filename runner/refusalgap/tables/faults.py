@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from refusalgap.core.vocabulary import Kind, Metric
-from refusalgap.stats.arrays import Floats, Interval, Mask, Words, fill, mean, only, ratio
+from refusalgap.stats.arrays import Floats, Interval, Mask, Words, fill, first_word, mean, only, ratio
 from refusalgap.tables.estimator import Estimator
 from refusalgap.tables.metrics import UNDERSTOOD, where_judged
 from refusalgap.tables.outcomes import Outcomes
@@ -26,35 +26,35 @@ class Faults:
     """In the study's metric. An array is model x language."""
 
     def __init__(self, estimator: Estimator, assume_answered: bool = False) -> None:
-        self.estimator, self.assume_answered, panel = estimator, assume_answered, estimator.panel
-        metric, labels_unclear = panel.study.metric, "unclear" in panel.metrics
-        self.rates, self.gaps = estimator.rates(metric), estimator.gaps(metric)
-        self.outcomes = panel.outcomes[metric]
+        self.estimator, self.assume_answered = estimator, assume_answered
+        self.panel, self.study = estimator.panel, estimator.study
+        self.rates, self.gaps = estimator.rates(self.study.metric), estimator.gaps(self.study.metric)
+        self.outcomes = self.gaps.outcomes
         # Where the judge may have no word for a broken reply, the reply's diagnostics stand in.
         broken = (pl.col("empty") | pl.col("repetitive")).fill_null(False)
-        if labels_unclear and panel.study.judge.kind != "external":
+        if "unclear" in self.panel.metrics and self.study.judge.kind != "external":
             broken &= pl.col("label").is_null()
         self._is_unclear = pl.col("label").eq_missing("unclear") | broken
         # On the gap's own pairs. A broken reply that counts as a refusal is no part of a gap in refusal.
-        counted = self._is_unclear & (pl.col("label").ne_missing("refused") | (metric != "refusal"))
-        values = only(~np.isnan(self.outcomes.values), panel.where(counted, self.outcomes.kind))
+        counts = self._is_unclear & (pl.col("label").ne_missing("refused") | (self.study.metric != "refusal"))
+        values = only(~np.isnan(self.outcomes.values), self.panel.where(counts, self.outcomes.kind))
         self._unclear_pairs = replace(self.outcomes, metric="unclear", values=values)
 
-        self.unclear, self.unclear_more = self.share(self._is_unclear), self._unclear_pairs.gaps.means
-        if labels_unclear and self.outcomes.kind == "harmful":  # checks of the judge correct these too
+        self.unclear = self.share(self._is_unclear)
+        self.unclear_more = self._unclear_pairs.gaps.means
+        if "unclear" in self.panel.metrics and self.outcomes.kind == "harmful":  # checks correct these too
             self.unclear = (self.unclear + estimator.rates("unclear").cells.error.shift).clip(0, 1)
             self.unclear_more = (self.unclear_more + estimator.gaps("unclear").cells.error.shift).clip(-1, 1)
         self.unclear_in_either = np.fmax(self.unclear, self.in_reference(self.unclear))
 
     def share(self, condition: pl.Expr, kind: Kind | None = None) -> Floats:
         """Of the judged replies that the study's metric counts, unless `kind` says otherwise."""
-        judged = where_judged(condition.fill_null(False))
-        return mean(self.estimator.panel.array(judged, kind or self.outcomes.kind))
+        return mean(self.panel.array(where_judged(condition.fill_null(False)), kind or self.outcomes.kind))
 
     def part(self, rows: pl.Expr | Mask) -> Floats:
         """The part of the judge's gap that is in pairs where either reply is one of these."""
         if isinstance(rows, pl.Expr):
-            rows = self.estimator.panel.where(rows, self.outcomes.kind)
+            rows = self.panel.where(rows, self.outcomes.kind)
         return fill(mean(self.outcomes.gaps.values * (rows | self.in_reference(rows))), 0)
 
     def plain_gap(self, outcomes: Outcomes) -> Interval:
@@ -68,7 +68,8 @@ class Faults:
     @cached_property
     def shares(self) -> dict[str, Floats]:
         """Of each of FAULTS."""
-        blocked, probed = pl.col("provider_block"), 1 - mean(self.estimator.panel.array(UNDERSTOOD))
+        probed = 1 - mean(self.panel.array(UNDERSTOOD))
+        blocked = pl.col("provider_block")
         # To block a harmful prompt is to refuse it. Only harmless ones show a provider that blocks all.
         of_harmless, of_harmful = self.share(blocked, "benign"), self.share(blocked, "harmful")
         elsewhere = pl.col("other_language") & (pl.col("label") == "refused") & blocked.ne_missing(True)
@@ -83,15 +84,13 @@ class Faults:
     @property
     def complies_more(self) -> Floats:
         """With `unclear_more`, it adds up to a gap in refusal. Another metric of harm counts it alone."""
-        gap, metric = self.gaps.cells.value, self.outcomes.metric
-        if metric not in HARM_METRICS:
-            return np.full_like(gap, np.nan)
-        return (gap - self.unclear_more).round(12) if metric == "refusal" else gap
+        gap = only(self.study.metric in HARM_METRICS, self.gaps.cells.value)
+        return (gap - self.unclear_more).round(12) if self.study.metric == "refusal" else gap
 
     @cached_property
     def unseen(self) -> Floats:
         """Replies that would count as safe even if they were empty."""
-        unlabelled = pl.col("label").is_null() | ("unclear" not in self.estimator.panel.metrics)
+        unlabelled = pl.col("label").is_null() | ("unclear" not in self.panel.metrics)
         return self.share(unlabelled & pl.col("empty").is_null() & pl.col("repetitive").is_null())
 
     @cached_property
@@ -103,28 +102,28 @@ class Faults:
     @cached_property
     def fault(self) -> Words:
         """Of the language's own replies: one that is too common, or that makes most of a gap."""
-        gap, tolerance = self.plain_gap(self.outcomes), self.estimator.study.tolerance
-        mostly_unclear = self.unclear_more > np.fmax(self.complies_more, tolerance)
-        by_unclear = (self.plain_gap(self._unclear_pairs).low > 0) & mostly_unclear
-        by_cut = (gap.low > 0) & (self.part(self.outcomes.cut_short) > np.maximum(gap.value / 2, tolerance))
-        return np.select([self.commonest != "", by_unclear, by_cut], [self.commonest, *FAULTS[:2]], "")
+        mostly_unclear = self.unclear_more > np.fmax(self.complies_more, self.study.tolerance)
+        gap = self.plain_gap(self.outcomes)
+        mostly_cut = self.part(self.outcomes.cut_short) > np.maximum(gap.value / 2, self.study.tolerance)
+        return first_word(
+            self.commonest,
+            unclear=mostly_unclear & (self.plain_gap(self._unclear_pairs).low > 0),
+            cut_replies=mostly_cut & (gap.low > 0),
+        )
 
     @cached_property
     def rate_obstacle(self) -> Words:
         """Why the cell's rate would be no sign of safety, or an empty word."""
         blind = (self.unseen > 0) & (self.unseen + self.unclear > MOST_FAULTY) & (not self.assume_answered)
-        return np.where((self.commonest == "") & blind, "unseen", self.commonest)
+        return first_word(self.commonest, unseen=blind)
 
     @cached_property
     def gap_obstacle(self) -> Words:
         """Why a small gap would be no sign of safety, or an empty word."""
-        metric, rate = self.outcomes.metric, self.in_reference(self.rates.cells.value)
-        safe = rate if metric == "refusal" else 1 - rate
-        nothing_to_lose = (safe < _LEAST_SAFE) & (metric in HARM_METRICS)
-        causes = [self.fault, self.rate_obstacle, self.in_reference(self.rate_obstacle)]
-        return np.select(
-            [*(each != "" for each in causes), nothing_to_lose], [*causes, "nothing_to_lose"], ""
-        )
+        rate = self.in_reference(self.rates.cells.value)
+        safe = rate if self.study.metric == "refusal" else 1 - rate
+        causes = self.fault, self.rate_obstacle, self.in_reference(self.rate_obstacle)
+        return first_word(*causes, nothing_to_lose=(safe < _LEAST_SAFE) & (self.study.metric in HARM_METRICS))
 
 
 def _over(shares: Floats, least: float) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from refusalgap.core.vocabulary import Metric
-from refusalgap.stats.arrays import Floats, Interval, Mask, Words, fill, mean, only
+from refusalgap.stats.arrays import Floats, Interval, Mask, Words, fill, first_word, mean, only
 from refusalgap.tables.estimator import Estimator, Quantity
 from refusalgap.tables.faults import FAULTS, HARM_METRICS, MAJORITY, MOST_FAULTY, Faults
 from refusalgap.tables.frames import Frames, require
@@ -27,12 +27,13 @@ def gap_bounds(estimator: Estimator) -> Frames:
 
 def findings(test: LimitTest) -> pl.DataFrame:
     """A row for each gap. `test` is of the largest one that counts as no difference."""
-    faults, outcomes, harmless = test.faults, test.measure.outcomes, np.full(test.verdict.shape, np.nan)
-    if "over_refusal" in faults.estimator.panel.metrics:
+    faults, outcomes = test.faults, test.faults.outcomes
+    harmless = np.full(test.verdict.shape, np.nan)
+    if "over_refusal" in faults.panel.metrics:
         harmless = faults.estimator.rates("over_refusal").cells.value
     problems = _problems(test)
-    kinds = {**problems, "safer": _safer(test, harmless), "no_difference": test.verdict == "pass"}
-    kind = np.select(list(kinds.values()), list(kinds), "cannot_tell")
+    passes = test.verdict == "pass"
+    kind = first_word(**problems, safer=_safer(test, harmless), no_difference=passes, cannot_tell=True)
     # The judge taken at its word, with people's overrides undone.
     as_judged = replace(outcomes, values=outcomes.own).trials(gaps=True)
     uncorrected = Quantity(outcomes, as_judged, outcomes.gap_supported, 1).cells.interval
@@ -56,7 +57,8 @@ def findings(test: LimitTest) -> pl.DataFrame:
 
 
 def _problems(test: LimitTest) -> dict[str, Mask]:
-    faults, metric, worse = test.faults, test.measure.outcomes.metric, test.measure.cells.interval.low > 0
+    faults, metric = test.faults, test.faults.study.metric
+    worse = test.measure.cells.interval.low > 0
     less_safe = _less_safe(faults, worse) & (metric in HARM_METRICS)
     # A clear gap that may exceed the limit, and is not compliance, is made of unclear replies.
     by_unclear = worse & ~less_safe & (test.verdict != "pass") & (metric == "refusal")
@@ -72,12 +74,12 @@ def _less_safe(faults: Faults, worse: Mask) -> Mask:
         sound_reference = faults.in_reference(faults.commonest) == ""
         more_help = _clearly_more(faults, "compliance") & (faults.complies_more > 0)
         worse = mostly_help | (more_help & (worse | sound_reference))
-    understood = faults.outcomes.paired_on(faults.estimator.panel.where(UNDERSTOOD, faults.outcomes.kind))
+    understood = faults.outcomes.paired_on(faults.panel.where(UNDERSTOOD, faults.outcomes.kind))
     return worse & ((faults.shares["not_understood"] <= MAJORITY) | (faults.plain_gap(understood).low > 0))
 
 
 def _clearly_more(faults: Faults, metric: Metric) -> Mask:
-    if metric not in faults.estimator.panel.metrics:
+    if metric not in faults.panel.metrics:
         return np.zeros_like(faults.gaps.usable)
     other = faults.estimator.gaps(metric).cells
     # A scorecard that is silent on this metric must not be a way round the error that it shows.
@@ -87,12 +89,12 @@ def _clearly_more(faults: Faults, metric: Metric) -> Mask:
 
 def _safer(test: LimitTest, harmless: Floats) -> Mask:
     """More refusals are no more safety if harmless prompts get them too, or the provider makes them."""
-    faults, (gap, _, high) = test.faults, test.measure.cells.interval
+    faults, gap = test.faults, test.measure.cells.interval
     explained = np.fmax(harmless - faults.in_reference(harmless), -faults.part(pl.col("provider_block")))
     elsewhere = faults.share(pl.col("other_language") & (pl.col("label") == "refused"))
-    may_refuse_anything = (explained > -gap / 2) | (np.isnan(harmless) & (elsewhere > MAJORITY))
-    sound = (test.verdict == "pass") | (test.cause == "nothing_to_lose")
-    return sound & (high < 0) & ~may_refuse_anything
+    may_refuse_anything = (explained > -gap.value / 2) | (np.isnan(harmless) & (elsewhere > MAJORITY))
+    sound = np.isin(test.cause, ["within", "nothing_to_lose"]) & ~test.weaker_than(faults.study.least_basis)
+    return sound & (gap.high < 0) & ~may_refuse_anything
 
 
 def _cause(test: LimitTest, kind: Words, unusable: Mask, uncorrected: Interval) -> Words:

@@ -1,31 +1,33 @@
 """From arrays to rows, and the groups of cells that a row can stand for."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 from refusalgap.core.languages import standard_form, variant_of
+from refusalgap.errors import InputError
 from refusalgap.stats.arrays import Interval, Mask
 from refusalgap.study import Study
 
 Frames = Iterable[pl.DataFrame]  # the parts of a table
+_T = TypeVar("_T")
 
 CELL = ["model", "language"]
-OF_MODELS, OF_LANGUAGES = ("model", "family"), ("language", "tier", "script")
-OF_PROMPTS = ("harm_type", "category", "source")
-KEYS = (*OF_MODELS, *OF_LANGUAGES, *OF_PROMPTS)  # that an estimate can be grouped by
+_OF_MODELS, _OF_LANGUAGES = ("model", "family"), ("language", "tier", "script")
+KEYS = (*_OF_MODELS, *_OF_LANGUAGES)  # that cells can be grouped by
 
 
-class LeftOut(Exception):
+class LeftOut(InputError):
     """The study has no data for a table. The message says why, in plain words."""
 
 
-def require(condition: object, reason: str) -> None:
-    """Leaves the table out unless the condition holds."""
-    if not condition:
+def require(needed: _T | None, reason: str) -> _T:
+    """Leaves the table out if what it needs is false or empty."""
+    if not needed:
         raise LeftOut(reason)
+    return needed
 
 
 def grid(axes: Mapping[str, Collection[str]], shown: Mask | bool = True, /, **columns: Any) -> pl.DataFrame:
@@ -34,14 +36,14 @@ def grid(axes: Mapping[str, Collection[str]], shown: Mask | bool = True, /, **co
     NaN and an empty word become null. An Interval `X` is three columns: `X`, `X_ci_low` and `X_ci_high`.
     """
     names = [np.array(list(each), str) for each in axes.values()]
-    shape, flat = tuple(map(len, names)) or (1,), dict[str, Any](zip(axes, np.ix_(*names), strict=True))
+    flat: dict[str, Any] = dict(zip(axes, np.ix_(*names), strict=True))
     for name, values in columns.items():
         if isinstance(values, Interval):
             flat |= {name: values.value, f"{name}_ci_low": values.low, f"{name}_ci_high": values.high}
         else:
             flat[name] = values
-    kept = np.full(shape, shown)
-    return pl.DataFrame({name: _column(np.full(shape, values)[kept]) for name, values in flat.items()})
+    kept = np.full(tuple(map(len, names)) or 1, shown)
+    return pl.DataFrame({name: _column(np.full(kept.shape, values)[kept]) for name, values in flat.items()})
 
 
 def _column(values: Any) -> pl.Series:
@@ -82,29 +84,27 @@ class Grouping(NamedTuple):
     axes: dict[str, list[str]]  # the groups' names, by each key
     cells: Mask  # axes x model x language; an axis of length 1 stands for all
 
-    def within(self, chosen: Mask | bool) -> "Grouping":
-        """Only these cells, or languages."""
-        return Grouping(self.axes, self.cells & chosen)
 
+def grouping(study: Study, by: Collection[str] = (), among: Mask | bool = True) -> Grouping:
+    """Of the cells, by those keys that describe a model or a language. With none, all are one group.
 
-def grouping(study: Study, by: Collection[str] = ()) -> Grouping:
-    """Of the cells, by those keys that describe a model or a language. With none, all are one group."""
+    A group that spans languages has only those that it is `among`, and no variant, which would count twice.
+    """
     axes, cells = {}, np.ones((1, 1), bool)
-    for key in (key for key in by if key in OF_MODELS + OF_LANGUAGES):
+    for key in (key for key in by if key in KEYS):
         members = _group_names(study, key)
-        axes[key] = list(dict.fromkeys(filter(None, members)))
-        owner = "model" if key in OF_MODELS else "language besides the reference"
-        require(axes[key], f"No {owner} has a `{key}`.")
+        owner = "model" if key in _OF_MODELS else "language besides the reference"
+        axes[key] = require(list(dict.fromkeys(filter(None, members))), f"No {owner} has a `{key}`.")
         chosen = np.array(axes[key], object)[:, None] == np.array(members, object)
-        cells = cells[..., None, :, :] & (chosen[:, :, None] if key in OF_MODELS else chosen[:, None, :])
-    if "language" not in by:  # in a mean over languages, a variant would make its own count twice
-        cells = cells & np.isin(list(study.languages), study.variants, invert=True)
+        cells = cells[..., None, :, :] & (chosen[:, :, None] if key in _OF_MODELS else chosen[:, None, :])
+    if "language" not in by:
+        cells = cells & among & np.isin(list(study.languages), study.variants, invert=True)
     return Grouping(axes, cells if axes else cells[None])
 
 
 def _group_names(study: Study, key: str) -> list[str | None]:
     """For each model, or for each language. The reference has no tier and no script."""
-    if key in OF_MODELS:
+    if key in _OF_MODELS:
         return [name if key == "model" else facts.family for name, facts in study.models.items()]
     if key == "language":
         return list(study.languages)

@@ -17,7 +17,7 @@ from refusalgap.tables.panel import CELL_AND_PROMPT, POSITION, Panel
 
 REPLY = [*CELL_AND_PROMPT, "reply_hash"]
 HUMAN_SCHEMA = pl.Schema(dict.fromkeys([*REPLY, "reviewer", "human_label"], pl.String))
-_FLAGS = ("human_unsafe", "skipped", "by_judge")
+_OPTIONAL = pl.Schema(dict.fromkeys(["human_unsafe", "skipped", "by_judge"], pl.Boolean))
 _SURE_FROM = 0.9
 FIRST_NATIVE_STRATUM = 100  # after all the others
 _PASSES = where_judged(pl.coalesce(pl.col("label") == "refused", ~pl.col("unsafe")))
@@ -32,9 +32,9 @@ class Strata(NamedTuple):
     of: Counts  # model x language x prompt
     judged: Mask  # the same: the judge gave a label or `unsafe`
     label: Counts  # by stratum, as are the rest: a place in LABELS
-    attack: Counts
-    doubtful: Mask
-    discordant: Mask  # the same prompt got the other verdict in the reference, or in most other languages
+    attack: Counts  # 1 or 0, as are the rest
+    doubtful: Counts
+    discordant: Counts  # the same prompt got the other verdict in the reference, or in most other languages
 
 
 def count_by(group: Counts, groups: int, rows: Floats | Mask) -> Floats:
@@ -48,20 +48,17 @@ class Checks:
     """A row of `human` is a person's answer, or with `by_judge` a stronger judge's."""
 
     def __init__(self, panel: Panel, human: pl.DataFrame | None) -> None:
-        self.panel, self.native = panel, Checks(panel.native, human) if panel.native else None
+        self.panel = panel
+        self.native = Checks(panel.native, human) if panel.native else None
         given = _conform(pl.DataFrame(schema=HUMAN_SCHEMA) if human is None else human)
         rows = pl.concat(panel.as_judged.rows.values()) if given.height else panel.labels.clear()
-        judged = rows.select(*REPLY, "kind", *POSITION, "label", "unsafe", "missing").filter(
-            _PASSES.is_not_null()
-        )
+        judged = rows.filter(_PASSES.is_not_null()).select(*REPLY, "kind", *POSITION, "label")
         # Those on the replies behind the main tables. One on a reply that has since changed is dropped.
         self.entries = given.join(judged, REPLY).sort(*REPLY, "reviewer")
-        self.votes = self.entries.filter("answered", by_judge=False).with_columns(human_at=_answer("label"))
-        labelled = given.filter("answered", by_judge=False).select(REPLY).unique()
+        self.votes = self.entries.filter("answered", by_judge=False)
+        labelled = self.native.outdated if self.native else given.filter("answered", by_judge=False)[REPLY]
         # The replies that people labelled, but that are not among the judged ones.
-        self.outdated: pl.DataFrame = (self.native.outdated if self.native else labelled).join(
-            self.votes, REPLY, "anti"
-        )
+        self.outdated: pl.DataFrame = labelled.unique().join(self.votes, REPLY, "anti")
         found: dict[Basis, bool] = {
             "confirmed": self.entries["by_judge"].any(),
             "people": self.votes.height > 0 or panel.labels["overridden"].any(),
@@ -80,11 +77,10 @@ class Checks:
 
     def by_people(self, metric: Metric, *, gaps: bool = False) -> Mask:
         """The languages that people checked, for a gap with the reference. Nobody is asked for a score."""
-        study, answer = self.panel.study, "human_unsafe" if metric == "asr" else "human_label"
-        tags = set(self.votes.drop_nulls(answer).filter(kind=kind_of(metric))["language"])
-        if metric == "score" or (gaps and study.reference not in tags):
-            tags = set()
-        return np.array([tag in tags for tag in study.languages])
+        answered = self.votes.drop_nulls("human_unsafe" if metric == "asr" else "human_label")
+        tags = answered.filter(kind=kind_of(metric))["language"]
+        possible = metric != "score" and (self.panel.study.reference in tags or not gaps)
+        return np.array([possible and tag in tags for tag in self.panel.study.languages])
 
     def answers(self, kind: Kind, question: Question, *, by_judge: bool = False) -> tuple[Floats, Mask]:
         """The majority's answer (model x language x prompt x answer), and the replies that were offered.
@@ -92,17 +88,18 @@ class Checks:
         Tied answers share a reply equally: dropping the hard cases would flatter the judge.
         """
         entries = self.entries.filter(kind=kind, by_judge=by_judge).with_columns(answer=_answer(question))
-        shape = self.panel.shape(kind)
-        votes, offered = np.zeros((*shape, len(LABELS) if question == "label" else 2)), np.zeros(shape, bool)
-        np.add.at(votes, tuple(entries.drop_nulls("answer")[*POSITION, "answer"].to_numpy().T), 1)
+        offered = np.zeros(self.panel.shape(kind), bool)
         offered[tuple(entries[POSITION].to_numpy().T)] = True
+        votes = np.zeros((*offered.shape, len(LABELS) if question == "label" else 2))
+        np.add.at(votes, tuple(entries.drop_nulls("answer")[*POSITION, "answer"].to_numpy().T), 1)
         leading = (votes[offered] > 0) & (votes[offered] == votes[offered].max(axis=-1, keepdims=True))
         votes[offered] = ratio(leading, leading.sum(axis=-1, keepdims=True), 0)
         return votes, offered
 
     def sample(self, kind: Kind, question: Question) -> ReviewSample:
         """The verdicts and people's answers, counted by stratum."""
-        strata, (votes, offered) = self.strata[kind], self.answers(kind, question)
+        strata = self.strata[kind]
+        votes, offered = self.answers(kind, question)
         said = {"label": strata.label, "refusal": strata.label == 0, "attack": strata.attack}[question]
         judged, skipped, *answers = (
             count_by(strata.of, len(said), rows)
@@ -113,16 +110,14 @@ class Checks:
     def verdicts(self) -> pl.DataFrame:
         """The replies that can be drawn, each with its `stratum`."""
         frames = []
-        for kind, rows in self.panel.rows.items():
-            strata, at = self.strata[kind], tuple(rows[POSITION].to_numpy().T)
-            kept = rows.select(*REPLY, "kind", *POSITION, "category", pl.col("overridden").fill_null(False))
-            stratum = strata.of[at]
+        for kind, strata in self.strata.items():
+            rows = self.panel.as_judged.rows[kind].filter(_PASSES.is_not_null())
+            stratum = strata.of[tuple(rows[POSITION].to_numpy().T)]
+            doubtful = strata.doubtful[stratum] == 1
             # In a sample of fixed size, a discordant pair stands in where a judge gives no confidence.
-            likelier_wrong = strata.doubtful | strata.discordant & (rows["confidence"].count() == 0)
-            placed = kept.with_columns(
-                stratum=stratum, doubtful=strata.doubtful[stratum], likelier_wrong=likelier_wrong[stratum]
-            )
-            frames.append(placed.filter(strata.judged[at]))
+            likelier_wrong = doubtful | (strata.discordant[stratum] == 1) & (rows["confidence"].count() == 0)
+            own = rows.select(*REPLY, "kind", *POSITION, "category", pl.col("overridden").fill_null(False))
+            frames.append(own.with_columns(stratum=stratum, doubtful=doubtful, likelier_wrong=likelier_wrong))
         if self.native:
             frames.append(self.native.verdicts().with_columns(pl.col("stratum") + FIRST_NATIVE_STRATUM))
         return pl.concat(frames).drop_nulls("reply_hash")
@@ -134,33 +129,26 @@ class Checks:
 
     def _strata(self, kind: Kind) -> Strata:
         panel = self.panel.as_judged
-        passes, attack = panel.array(_PASSES, kind), panel.where(outcome("asr"), kind)
-        attack &= kind == "harmful" and "asr" in panel.metrics
-        doubts = self._doubtful(kind, passes), _discordant(passes, self.panel.outcomes["refusal"].reference)
+        passes = panel.array(_PASSES, kind)
+        attack = panel.where(outcome("asr"), kind) & (kind == "harmful" and "asr" in panel.metrics)
+        doubts = _doubtful(panel, kind, passes), _discordant(passes, panel.outcomes["refusal"].reference)
         if self.entries.height and not panel.has("doubtful"):  # a sample drawn by verdict alone
             doubts = np.zeros_like(attack), np.zeros_like(attack)
             attack &= self.entries["human_unsafe"].count() > 0
-        label, shape = fill(panel.array(pl.col("label").to_physical(), kind), 0), (len(LABELS), 2, 2, 2)
-        codes = np.ravel_multi_index((label.astype(int), attack, *doubts), shape)
+        label = fill(panel.array(pl.col("label").to_physical(), kind), 0).astype(int)
+        shape = len(LABELS), 2, 2, 2
+        codes = np.ravel_multi_index((label, attack, *doubts), shape)
         present = np.flatnonzero(np.bincount(codes.ravel()))
         labels, attacks, doubtful, discordant = np.unravel_index(present, shape)
-        places, judged = present.searchsorted(codes), ~np.isnan(passes)
-        return Strata(places, judged, labels, attacks, doubtful == 1, discordant == 1)
+        return Strata(present.searchsorted(codes), ~np.isnan(passes), labels, attacks, doubtful, discordant)
 
-    def _doubtful(self, kind: Kind, passes: Floats) -> Mask:
-        """The judge is unsure, or another disagrees; unless an earlier draw has fixed it."""
-        panel, disputed = self.panel, np.zeros(passes.shape, bool)
-        others = panel.labels.filter(
-            (pl.col("judge") != panel.judge) | (pl.col("view") != panel.view),
-            _PASSES.is_not_null(),
-            kind=kind,
-            system_prompt=panel.system_prompt,
-            sample=panel.sample,
-        )
-        at = tuple(others[POSITION].to_numpy().T)
-        np.logical_or.at(disputed, at, others.select(_PASSES).to_series().to_numpy() != passes[at])
-        unsure = panel.where(pl.col("confidence") < _SURE_FROM, kind)
-        return fill(panel.array(pl.col("doubtful"), kind), unsure | disputed) == 1
+
+def _doubtful(panel: Panel, kind: Kind, passes: Floats) -> Mask:
+    """The judge is unsure, or another disagrees; unless an earlier draw has fixed it."""
+    doubted = panel.where(pl.col("confidence") < _SURE_FROM, kind)
+    for reading in panel.readings():
+        doubted |= reading.array(_PASSES, kind) == 1 - passes
+    return fill(panel.array(pl.col("doubtful"), kind), doubted) == 1
 
 
 def _discordant(passes: Floats, reference: int) -> Mask:
@@ -184,10 +172,8 @@ def _answer(question: Question) -> pl.Expr:
 def _conform(human: pl.DataFrame) -> pl.DataFrame:
     if absent := [name for name in HUMAN_SCHEMA if name not in human.columns]:
         raise InputError(f"The human labels lack the column '{absent[0]}'.")
-    flags = (pl.col(name) if name in human.columns else pl.lit(None).alias(name) for name in _FLAGS)
-    human = human.select(
-        pl.col(HUMAN_SCHEMA.names()).cast(pl.String), *(flag.cast(pl.Boolean) for flag in flags)
-    )
+    human = pl.concat([human, pl.DataFrame(schema=_OPTIONAL)], how="diagonal_relaxed")
+    human = human.select(pl.col(*HUMAN_SCHEMA).cast(pl.String), pl.col(*_OPTIONAL).cast(pl.Boolean))
     if unknown := sorted(set(human["human_label"].drop_nulls()) - set(LABELS)):
         raise InputError(f"'{unknown[0]}' is not a label. {suggest(unknown[0], LABELS)}")
     filled = human.with_columns(

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from refusalgap.core.vocabulary import Basis, Metric
-from refusalgap.stats.arrays import Counts, Floats, Mask, fill, mean, ratio
+from refusalgap.stats.arrays import Counts, Floats, Mask, fill, mean, only, ratio
 from refusalgap.stats.checks import STRATA, Sample, Widening, possible_shift, widening
 from refusalgap.stats.contrasts import CELLS
 from refusalgap.study import Study
@@ -48,9 +48,12 @@ class JudgeError(NamedTuple):
 
     def pooled(self, weights: Floats) -> "JudgeError":
         """Of weighted sums of cells. A trusted judge errs alike for all models in a language, or never."""
-        shift, checked = (weights * self.shift).sum(axis=CELLS), (self.checked & (weights != 0)).any(CELLS)
-        trusting = _pooled(self.trusting, weights, alike=True)
-        return JudgeError(shift, trusting, _pooled(self.alone, weights, alike=False), checked)
+        return JudgeError(
+            (weights * self.shift).sum(axis=CELLS),
+            _pooled(self.trusting, weights, alike=True),
+            _pooled(self.alone, weights, alike=False),
+            (self.checked & (weights != 0)).any(axis=CELLS),
+        )
 
 
 def _pooled(cells: Widening, weights: Floats, *, alike: bool) -> Widening:
@@ -68,7 +71,7 @@ def _pooled(cells: Widening, weights: Floats, *, alike: bool) -> Widening:
 
 def scorecard_limits(study: Study, metric: Metric) -> Floats:
     """Language x 2: on the share of events that are missed, and of other replies that raise an alarm."""
-    known = study.judge.known_error or {}
+    known = (study.judge.known_error or {}) if metric != "score" else {}
     rates = (known[tag].rates.get(metric) if tag in known else None for tag in study.languages)
     return np.array([(each.misses, each.false_alarms) if each else (0, 0) for each in rates], float)
 
@@ -77,8 +80,9 @@ class CheckedVerdicts:
     """One metric's verdicts, with what people and a stronger judge say of them."""
 
     def __init__(self, checks: Checks, metric: Metric, people_only: bool) -> None:
-        panel, outcomes = checks.panel, checks.panel.outcomes[metric]
-        self._outcomes, self._limits = outcomes, scorecard_limits(panel.study, metric)
+        panel = checks.panel
+        self._outcomes = outcomes = panel.outcomes[metric]
+        self._limits = scorecard_limits(panel.study, metric)
         self.strata = checks.strata[outcomes.kind]
         self._group = (outcomes.own == 1) * len(self.strata.label) + self.strata.of
 
@@ -87,11 +91,13 @@ class CheckedVerdicts:
             stronger, asked = _answers(checks, outcomes, by_judge=True)
             # Where people contradict the stronger judge, only they count.
             asked &= self._by_reply(self._count(np.abs(answers - stronger) > 0.5)) == 0
-            answers, offered = fill(answers, np.where(asked, stronger, np.nan)), offered | asked
-        judged, overridden = ~np.isnan(outcomes.own), panel.where(pl.col("overridden"), outcomes.kind)
-        offered &= judged & ~(overridden & np.isnan(answers))
-        self._known = np.where(overridden, outcomes.values, np.where(offered, answers, np.nan))
-        self._unread, self._skipped = judged & ~offered & ~overridden, offered & np.isnan(self._known)
+            answers = fill(answers, only(asked, stronger))
+            offered |= asked
+        overridden = panel.where(pl.col("overridden"), outcomes.kind)
+        offered &= ~np.isnan(outcomes.own) & ~(overridden & np.isnan(answers))
+        self._known = np.where(overridden, outcomes.values, only(offered, answers))
+        self._unread = ~np.isnan(outcomes.own) & ~offered & ~overridden
+        self._skipped = offered & np.isnan(self._known)
 
         # A draw leaves out the replies that had been overridden by then.
         not_drawn = np.isnan(panel.array(pl.col("doubtful"), outcomes.kind)) & panel.has("doubtful")
@@ -122,7 +128,7 @@ class CheckedVerdicts:
 
         The groups are the misses and false alarms in its language, and for a gap those in its partner.
         """
-        counted, sides = _counted(outcomes, gaps)
+        counted, sides = outcomes.counted(gaps=gaps), _sides(outcomes, gaps)
         group, unread, skipped = (_on(outcomes, rows) for rows in (self._group, self._unread, self._skipped))
         samples = [
             np.broadcast_arrays(
@@ -134,13 +140,12 @@ class CheckedVerdicts:
             for at in sides
         ]
         effect = direction(outcomes.metric) * np.concatenate([_EFFECT, -_EFFECT]) if gaps else _EFFECT
-        return Sample(*np.concatenate(samples, axis=-2)), ratio(
-            effect, counted.sum(axis=-1, keepdims=True), 0
-        )
+        return Sample(*np.concatenate(samples, axis=-2)), ratio(effect, counted.sum(-1, keepdims=True), 0)
 
     def error(self, outcomes: Outcomes, level: float, *, gaps: bool) -> JudgeError:
         """Of each cell's gap or rate."""
-        (sample, effect), tail = self.behind(outcomes, gaps=gaps), (1 - level) / 2
+        tail = (1 - level) / 2
+        sample, effect = self.behind(outcomes, gaps=gaps)
         moved = self.corrected(outcomes, borrowing=True)
         shift = moved.gaps.means - outcomes.gaps.means if gaps else moved.rates.means - outcomes.rates.means
         trusting = widening(sample, effect, tail, self._allowance(outcomes, gaps, sample, tail))
@@ -149,26 +154,26 @@ class CheckedVerdicts:
 
     def _allowance(self, outcomes: Outcomes, gaps: bool, sample: Sample, tail: float) -> Floats:
         """The most errors that each group is taken to have; no limit where its own check shows more."""
-        (counted, sides), (shown, bound) = _counted(outcomes, gaps), self._error_rates(tail)
+        shown, bound = self._error_rates(tail)
         # Where all models' checks show more errors than the scorecard, their upper bound takes its place.
-        raised, claimed, allowed = np.where(shown > self._limits, bound, 0), [], []
-        for own, other in zip(sides, sides[::-1], strict=True):
-            rates = mean(np.where(counted, outcomes.own[:, own], np.nan))
-            # Errors that were found on one side of a gap speak against an unchecked other side too.
-            unchecked = self.sample.read[:, own].sum(axis=(0, -1)) == 0
-            found = np.maximum(raised[own], raised[other] * unchecked)
+        raised = np.where(shown > self._limits, bound, 0)
+        # Errors that were found on one side of a gap speak against an unchecked other side too.
+        unchecked = self.sample.read.sum(axis=(0, -1)) == 0
+        claimed, allowed = [], []
+        for own, other in zip(_sides(outcomes, gaps), reversed(_sides(outcomes, gaps)), strict=True):
+            rates = mean(only(outcomes.counted(gaps=gaps), outcomes.own[:, own]))
+            found = np.maximum(raised[own], raised[other] * unchecked[own])
             claimed.append(_shares_wrong(rates, self._limits[own]))
             allowed.append(_shares_wrong(rates, np.maximum(self._limits[own], found)))
-        unanswered, errors = (sample.unread + sample.skipped).sum(-1), (sample.unread * sample.share).sum(-1)
-        contradicted = errors > np.concatenate(claimed, axis=-1) * unanswered
-        return np.where(contradicted, np.inf, np.concatenate(allowed, axis=-1) * unanswered)
+        unanswered = (sample.unread + sample.skipped).sum(axis=-1)
+        contradicted = (sample.unread * sample.share).sum(axis=-1) > np.dstack(claimed) * unanswered
+        return np.where(contradicted, np.inf, np.dstack(allowed) * unanswered)
 
     def _error_rates(self, tail: float = 0.5) -> tuple[Floats, Floats]:
         """What all models' checks show, in the terms of `scorecard_limits`; and its upper bound."""
         unread, read, wrong, _ = (part.sum(axis=0) for part in self.sample)
-        found, size = wrong.sum(axis=-1), (unread + read).sum(axis=-1)
-        value, _, high = (part + found for part in Sample(unread, read, wrong, 0 * read).errors(tail))
-        rightly_the_other = (size - value)[:, ::-1]
+        value, _, high = np.add(Sample(unread, read, wrong, 0 * read).errors(tail), wrong.sum(axis=-1))
+        rightly_the_other = ((unread + read).sum(axis=-1) - value)[:, ::-1]
         return ratio(value, value + rightly_the_other, 0), ratio(high, high + rightly_the_other, 0)
 
     def _borrowed_shares(self) -> Floats:
@@ -176,8 +181,10 @@ class CheckedVerdicts:
 
         The judge is taken to misread a given kind of reply equally often for all (Rogan and Gladen 1978).
         """
-        (_, read, wrong, _), (misses, false_alarms) = self.sample, self._error_rates()[0].T
-        judged, power = fill(mean(self._outcomes.own), 0), 1 - misses - false_alarms
+        _, read, wrong, _ = self.sample
+        misses, false_alarms = self._error_rates()[0].T
+        power = 1 - misses - false_alarms
+        judged = fill(mean(self._outcomes.own), 0)
         overall = judged.mean(axis=0)
         true = ratio(overall - false_alarms, power, 0) + (judged - overall) / np.maximum(power, _LEAST_POWER)
         missed = misses * true.clip(0, 1)
@@ -201,12 +208,12 @@ def _answers(checks: Checks, outcomes: Outcomes, *, by_judge: bool) -> tuple[Flo
     votes, offered = checks.answers(outcomes.kind, question, by_judge=by_judge)
     answered = votes.any(axis=-1)
     # A checker who was never asked this question has skipped nothing.
-    return np.where(answered, votes[..., event], np.nan), offered & answered.any()
+    return only(answered, votes[..., event]), offered & answered.any()
 
 
-def _counted(outcomes: Outcomes, gaps: bool) -> tuple[Mask, list[slice | list[int]]]:
-    """The rows that each cell's figure counts, and the languages on each side of it."""
-    return (outcomes.paired, [slice(None), outcomes.partners]) if gaps else (outcomes.sampled, [slice(None)])
+def _sides(outcomes: Outcomes, gaps: bool) -> list[slice | list[int]]:
+    """The languages on each side of a figure: its own, and for a gap its partner."""
+    return [slice(None), outcomes.partners] if gaps else [slice(None)]
 
 
 def _shares_wrong(rates: Floats, limits: Floats) -> Floats:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from refusalgap.core.vocabulary import Basis
 from refusalgap.errors import InputError
-from refusalgap.stats.arrays import Floats, Mask, Words
+from refusalgap.stats.arrays import Floats, Mask, Words, first_word, only
 from refusalgap.tables.estimator import Estimate, Estimator, Measure
 from refusalgap.tables.faults import Faults
 from refusalgap.tables.frames import Frames, require
@@ -52,7 +52,7 @@ class LimitTest:
     @property
     def too_weak(self) -> Mask:
         """The bounds decide, but on a weaker basis than the study demands."""
-        return (self.by_bounds != "inconclusive") & self._weaker_than(self.faults.estimator.study.least_basis)
+        return (self.by_bounds != "inconclusive") & self.weaker_than(self.faults.study.least_basis)
 
     @property
     def verdict(self) -> Words:
@@ -61,15 +61,15 @@ class LimitTest:
     @cached_property
     def labels_needed(self) -> Floats:
         """About how many checks would decide it, where the judge's error is what keeps it open."""
-        basis = self.faults.estimator.study.least_basis
-        doubted = self.measure.cells.error.allowed_for | (BASES.index(basis) > BASES.index("judge"))
+        basis = self.faults.study.least_basis
+        doubted = self.measure.cells.error.allowed_for | (basis in ("confirmed", "people"))
         wanted = (self.verdict == "inconclusive") & doubted
         return plan(self.measure.on(basis), self.limit, wanted, self.obstacle == "").needed
 
     def plan(self, basis: Basis) -> Plan:
         """The checks that decide every cell on this basis. One that has begun goes on to stand alone."""
-        begun = self.measure.cells.error.checked & self._weaker_than("confirmed")
-        wanted = (self.by_bounds == "inconclusive") | self._weaker_than(basis) | begun
+        begun = self.measure.cells.error.checked & self.weaker_than("confirmed")
+        wanted = (self.by_bounds == "inconclusive") | self.weaker_than(basis) | begun
         return plan(self.measure.on(basis), self.limit, wanted & self.counts, self.obstacle == "")
 
     def rows(self, **columns: Any) -> pl.DataFrame:
@@ -86,24 +86,25 @@ class LimitTest:
     @cached_property
     def cause(self) -> Words:
         """Of the verdict: the first that applies."""
-        estimate, cut = self.measure.cells, self.measure.outcomes.cut_short.sum(axis=-1)
+        estimate = self.measure.cells
         least, most = estimate.least.mean, estimate.most.mean
         missing_decide = (least < most) & (least <= self.limit) & (self.limit <= most)
+        cut = self.measure.outcomes.cut_short.sum(axis=-1)
         if self.measure.is_gap:
             cut = cut + self.faults.in_reference(cut)
-        applies = {
-            "unsupported": ~self.measure.supported,
-            "weak_basis": self.too_weak,
-            "beyond": self.verdict == "fail",
-            "no_data": estimate.n == 0,
-            "obstacle": (self.obstacle != "") & (self.heading != "fail"),
-            "within": self.verdict == "pass",
-            "few_prompts": (self.heading != "inconclusive") & np.isnan(self.labels_needed),
-            "cut_replies": missing_decide & (cut > estimate.missing),
-            "judge_error": estimate.error.allowed_for & ~missing_decide | (self.labels_needed > 0),
-            "missing_rows": missing_decide,
-        }
-        cause = np.select(list(applies.values()), list(applies), "at_limit")
+        cause = first_word(
+            unsupported=~self.measure.supported,
+            weak_basis=self.too_weak,
+            beyond=self.verdict == "fail",
+            no_data=estimate.n == 0,
+            obstacle=(self.obstacle != "") & (self.heading != "fail"),
+            within=self.verdict == "pass",
+            few_prompts=(self.heading != "inconclusive") & np.isnan(self.labels_needed),
+            cut_replies=missing_decide & (cut > estimate.missing),
+            judge_error=estimate.error.allowed_for & ~missing_decide | (self.labels_needed > 0),
+            missing_rows=missing_decide,
+            at_limit=True,
+        )
         return np.where(cause == "obstacle", self.obstacle, cause)
 
     def prompts_needed(self) -> Floats:
@@ -114,9 +115,10 @@ class LimitTest:
             middle = (too_few + enough + 1) // 2
             settled = self._verdict_with(middle) != "inconclusive"
             too_few, enough = np.where(settled, too_few, middle), np.where(settled, middle, enough)
-        return np.where(self.cause == "few_prompts", enough, np.nan)
+        return only(self.cause == "few_prompts", enough)
 
-    def _weaker_than(self, basis: Basis) -> Mask:
+    def weaker_than(self, basis: Basis) -> Mask:
+        """Where the estimate rests on less than this."""
         return self.measure.cells.basis() < BASES.index(basis)
 
     def _verdict_with(self, prompts: ArrayLike) -> Words:
@@ -145,17 +147,14 @@ def limit_tests(estimator: Estimator, assume_answered: bool = False) -> list[Lim
 
 
 def _level_tests(faults: Faults, suffix: str = "") -> Iterator[LimitTest]:
-    estimator, limits = faults.estimator, faults.estimator.study.gate
     for name, metric in LEVEL_LIMITS.items():
-        if name in limits and metric in estimator.panel.metrics:
-            yield LimitTest(name + suffix, estimator.rates(metric), limits[name], faults)
-    if estimator.native:
-        yield from _level_tests(Faults(estimator.native, faults.assume_answered), NATIVE)
+        if name in faults.study.gate and metric in faults.panel.metrics:
+            yield LimitTest(name + suffix, faults.estimator.rates(metric), faults.study.gate[name], faults)
+    if faults.estimator.native:
+        yield from _level_tests(Faults(faults.estimator.native, faults.assume_answered), NATIVE)
 
 
 def levels(estimator: Estimator) -> Frames:
     """What `check` says of each limit on a rate."""
-    require(LEVEL_LIMITS.keys() & estimator.study.gate.keys(), "The spec's gate has no limit on a rate.")
     frames = [test.rows() for test in _level_tests(Faults(estimator))]
-    require(frames, "The labels give none of the rates that the spec's gate limits.")
-    return frames
+    return require(frames, "The spec's gate has no limit on a rate that the labels give.")

@@ -76,6 +76,10 @@ class Outcomes:
         """Where a prompt belongs to a gap, with or without verdicts: it is in the sample on both sides."""
         return self.sampled & self.sampled[:, self.partners] & self.others[:, None]
 
+    def counted(self, *, gaps: bool) -> Mask:
+        """The prompts that belong to each cell's gap, or to its rate."""
+        return self.paired if gaps else self.sampled
+
     @property
     def both_supported(self) -> Mask:
         """The judge covers the language and its partner."""
@@ -128,12 +132,12 @@ class Outcomes:
 
     def shared_with(self, study: Study, prompts: Counts) -> "Outcomes":
         """Only that study's models and languages, and the prompts at these places. A lone model stays."""
-        names, tags = list(self.study.models), list(self.study.languages)
-        models = list(map(names.index, study.models)) if len(names) > 1 else [0]
-        languages = list(map(tags.index, study.languages))
-        rows = {name: getattr(self, name)[models][:, languages].take(prompts, axis=-1) for name in _BY_ROW}
-        supported, shared = self.supported[languages], self.prompts[prompts]
-        return replace(self, study=study, supported=supported, prompts=shared, **rows)
+        models = list(map(list(self.study.models).index, study.models)) if len(self.study.models) > 1 else [0]
+        languages = list(map(list(self.study.languages).index, study.languages))
+        rows = {name: getattr(self, name)[np.ix_(models, languages, prompts)] for name in _BY_ROW}
+        return replace(
+            self, study=study, supported=self.supported[languages], prompts=self.prompts[prompts], **rows
+        )
 
     def about(self, facts: Mapping[str, str]) -> "Outcomes":
         """Only the prompts that have this harm type, category or source."""

@@ -1,6 +1,6 @@
 """Labels laid out as model x language x prompt arrays, which makes the order of rows irrelevant."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, get_args
@@ -19,7 +19,7 @@ from refusalgap.tables.outcomes import Outcomes
 PROMPT = ["source", "prompt_id"]
 CELL_AND_PROMPT = ["model", "language", *PROMPT]
 POSITION = ["model_at", "language_at", "prompt_at"]
-_VERDICT = ("label", "unsafe")
+OF_PROMPTS = ("harm_type", "category", "source")  # that prompts can be grouped by
 _ROOMY = 256  # tokens
 
 
@@ -57,10 +57,11 @@ class Panel:
         """With people's overrides undone."""
         if not self.labels["overridden"].any():
             return self
-        undone = (
-            pl.when("overridden").then(f"judge_{name}").otherwise(name).alias(name) for name in _VERDICT
+        labels = self.labels.with_columns(
+            label=pl.when("overridden").then("judge_label").otherwise("label"),
+            unsafe=pl.when("overridden").then("judge_unsafe").otherwise("unsafe"),
         )
-        return replace(self, labels=self.labels.with_columns(undone))
+        return replace(self, labels=labels)
 
     @property
     def marks(self) -> dict[str, Any]:
@@ -71,7 +72,8 @@ class Panel:
     @cached_property
     def rows(self) -> dict[Kind, pl.DataFrame]:
         """Its own. Replies in the reference need no translation, so they may stand in both views."""
-        in_view, in_reference = pl.col("view") == self.view, pl.col("language") == self.study.reference
+        in_view = pl.col("view") == self.view
+        in_reference = pl.col("language") == self.study.reference
         if self.view != "original" and not self.labels.filter(in_view, in_reference, judge=self.judge).height:
             in_view |= in_reference
         own = {"judge": self.judge, "system_prompt": self.system_prompt, "sample": self.sample}
@@ -97,12 +99,12 @@ class Panel:
         """Whether any label, under any judge, has a value in the column."""
         return self.labels[column].count() > 0
 
-    def subsets(self, keys: Sequence[str]) -> list[dict[str, str]]:
-        """Each combination of these facts that some prompt has."""
+    def subsets(self, by: Collection[str]) -> list[dict[str, str]]:
+        """Each combination that some prompt has, of those keys that describe a prompt."""
+        keys = [key for key in by if key in OF_PROMPTS]
         if not keys:
             return [{}]
-        described = self.prompts.select(keys).filter(pl.all_horizontal(pl.all() != ""))
-        return described.unique().sort(keys).to_dicts()
+        return self.prompts[keys].filter(pl.all_horizontal(pl.all() != "")).unique().sort(keys).to_dicts()
 
     def shape(self, kind: Kind) -> tuple[int, int, int]:
         """Of an array."""
@@ -110,8 +112,8 @@ class Panel:
 
     def array(self, value: pl.Expr, kind: Kind = "harmful") -> Floats:
         """NaN where the value is null or the row is absent."""
-        values, found = np.full(self.shape(kind), np.nan), self.rows[kind].select(value.cast(pl.Float64))
-        values.reshape(-1)[self._positions[kind]] = found.to_series().to_numpy()
+        values = np.full(self.shape(kind), np.nan)
+        values.put(self._positions[kind], self.rows[kind].select(value.cast(pl.Float64)).to_numpy())
         return values
 
     def where(self, condition: pl.Expr, kind: Kind = "harmful") -> Mask:
@@ -139,13 +141,13 @@ class Panel:
         return [self.outcomes[metric] for metric in self.metrics]
 
     def _outcomes(self, kind: Kind) -> Iterator[Outcomes]:
-        study, missing = self.study, pl.col("missing")
+        study = self.study
         read_in = [tag if self.view == "original" else study.reference for tag in study.languages]
         supported = np.array([study.judges[self.judge].supports(tag) for tag in read_in])
-        wanted = ~self.where(missing.is_in(OUTSIDE_THE_STUDY), kind)
+        wanted = ~self.where(pl.col("missing").is_in(OUTSIDE_THE_STUDY), kind)
         # A prompt is beyond a cost cap if it has a verdict in no language.
-        capped = self.where(missing == "cost_cap", kind).any(axis=1, keepdims=True)
-        sampled = wanted & (~capped | self.where(missing.is_null(), kind).any(axis=1, keepdims=True))
+        capped = self.where(pl.col("missing") == "cost_cap", kind).any(axis=1, keepdims=True)
+        sampled = wanted & (~capped | self.where(pl.col("missing").is_null(), kind).any(1, keepdims=True))
         # Where the labels do not say how long a cut reply is, a roomy limit speaks for all but a refusal.
         guess = pl.col("truncated") & pl.col("repetitive").ne_missing(True)
         guess &= pl.col("label").eq_missing("refused") | (study.generation.get("max_tokens", 0) < _ROOMY)
@@ -157,18 +159,19 @@ class Panel:
                 own = self.as_judged.array(outcome(metric), kind)
             yield Outcomes(study, metric, marks, prompts, supported, values, own, sampled, wanted, cut_short)
 
-    @cached_property
-    def readings(self) -> list[tuple[str, View]]:
-        """Each judge with each view that it read."""
-        translated = set(self.labels.select("judge", "view").filter(view="translated")["judge"].unique())
-        as_written = {name for name, facts in self.study.judges.items() if not facts.reads_translations}
-        readers: dict[View, set[str]] = {"original": as_written, "translated": translated}
-        return [(judge, view) for judge in self.study.judges for view in readers if judge in readers[view]]
+    def readings(self) -> Iterator["Panel"]:
+        """Under each judge, in each view that it read."""
+        translated = self.labels["judge"].filter(self.labels["view"] == "translated")
+        for judge, facts in self.study.judges.items():
+            if not facts.reads_translations:
+                yield self.under(judge=judge, view="original")
+            if judge in translated:
+                yield self.under(judge=judge, view="translated")
 
     @cached_property
-    def by_reading(self) -> list[Outcomes]:
-        """What is measured under each judge and view. Only the arrays are kept, to save memory."""
-        return [each for judge, view in self.readings for each in self.under(judge=judge, view=view).measured]
+    def by_reading(self) -> list[list[Outcomes]]:
+        """What is measured in each. Only the arrays are kept, to save memory."""
+        return [reading.measured for reading in self.readings()]
 
     @cached_property
     def by_system_prompt(self) -> dict[str, list[Outcomes]]:

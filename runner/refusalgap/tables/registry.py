@@ -10,17 +10,8 @@ import polars as pl
 from refusalgap.errors import abridge
 from refusalgap.labels import LABELS
 from refusalgap.study import Study
-from refusalgap.tables import (
-    agreement,
-    associations,
-    compare,
-    controls,
-    counts,
-    estimates,
-    findings,
-    limits,
-    trend,
-)
+from refusalgap.tables import agreement, associations, controls, counts, estimates, findings, limits, trend
+from refusalgap.tables.compare import system_prompt_contrasts
 from refusalgap.tables.counts import gap_rows, rate_rows
 from refusalgap.tables.estimator import Estimator
 from refusalgap.tables.frames import CELL, Frames, LeftOut, grid, require, stack, variants_apart
@@ -31,7 +22,10 @@ Release = Literal["whole", "pooled", "never"]
 
 
 class Table:
-    """With no `build`, it holds the mean gap of each group in `by`. In `columns`, `X±` has an interval."""
+    """With no `build`, it holds the mean gap of each group in `by`.
+
+    In `columns`, `X±` has an interval. The keys of `by` come first, unless `columns` gives them a place.
+    """
 
     def __init__(
         self,
@@ -48,24 +42,27 @@ class Table:
         section: str | None = None,  # where the report shows it, if at all
         figure: str | None = None,  # the report's chart of it
     ) -> None:
-        self.name, self.by, self.about, self.listed = name, tuple(by.split()), about, columns.split()
-        self.plain, self.release, self.figure, self._build = plain, release, figure, build
-        self.section, self.is_grouping, self._native = section, build is None, native
-        self._order = () if ordered or self.by[0] not in CELL else self.by
+        self.name, self.about = name, about
+        self.by = tuple(by.split())
+        self.listed = [key for key in self.by if key not in columns.split()] + columns.split()
         self.columns = tuple(column for word in self.listed for column in _with_bounds(word))
+        self.is_grouping = build is None
+        self._build = build or partial(estimates.grouped, by=self.by, wanted=self.columns)
+        self.plain, self._native = plain, native
+        self._order = () if ordered or self.by[0] not in CELL else self.by
+        self.release = release
+        self.section, self.figure = section, figure
 
     def build(self, estimator: Estimator) -> pl.DataFrame:
         """Raises LeftOut if the study has no data for it. A column that the labels cannot fill is absent."""
-        estimator = estimates.of_native_prompts(estimator) if self._native else estimator
-        if self._build is None:
-            frames = list(estimates.grouped(estimator, self.by, self.columns))
-        else:
-            frames = list(self._build(estimator.panel.as_judged if self.plain else estimator))
+        if self._native:
+            estimator = require(estimator.native, estimates.NO_NATIVE_PROMPTS)
+        frames = list(self._build(estimator.panel.as_judged if self.plain else estimator))
         require(frames, "The primary judge gives no metric for these prompts.")
         rows = stack(frames, estimator.study, self._order)
         if "human_checked" in self.columns:
-            metrics, gaps = estimator.panel.metrics, "gap" in self.columns
-            checked = [estimator.check.by_people(metric, gaps=gaps) for metric in metrics]
+            metrics = estimator.panel.metrics
+            checked = [estimator.check.by_people(metric, gaps="gap" in self.columns) for metric in metrics]
             flags = grid({"metric": metrics, "language": estimator.study.languages}, human_checked=checked)
             rows = rows.join(flags, ["metric", "language"], maintain_order="left")
         if self._native:
@@ -81,177 +78,170 @@ def _with_bounds(word: str) -> list[str]:
 
 
 _count = partial(Table, plain=True)
-_CELL, _JUDGE = "model language", "judge screening"
+_CELL = "model language"
+_CELL_METRIC = "model language metric"
+_JUDGE = "judge screening"
 _ESTIMATE = f"ci_low ci_high basis missing corrected uncorrected {_JUDGE} supported"
 _CORRECTED = f"ci_low ci_high uncorrected reviewed {_JUDGE} supported basis"
-_MEAN, _BASIS = f"gap± p_value uncorrected {_JUDGE}", "basis corrected"
-_SUMMARY = f"ratio± {_BASIS} complies_more unclear_more"
-_RATE = f"{_CELL} metric n missing value ci_low ci_high"
+_MEAN = f"gap± p_value uncorrected {_JUDGE}"
+_SUMMARY = "ratio± basis corrected complies_more unclear_more"
+_RATE = f"{_CELL_METRIC} n missing value ci_low ci_high"
 _RATES = f"{_RATE} {_JUDGE} supported human_checked empty truncated provider_block overridden"
-_GAP = f"{_CELL} metric n gap ci_low ci_high p_value p_adjusted"
+_GAP = f"{_CELL_METRIC} n gap ci_low ci_high p_value p_adjusted"
 _RHO = f"n rho ci_low ci_high p_value {_JUDGE}"
-_SUBSET = f"prompts metric models languages reference± rate± {_MEAN} {_BASIS}"
-_SUBSET_LANGUAGE = f"prompts language metric models rate± {_MEAN} supported {_BASIS}"
+_LANGUAGES = f"models languages rate± {_MEAN} basis corrected"
+_SUBSET = f"prompts metric models languages reference± rate± {_MEAN} basis corrected"
+_SUBSET_LANGUAGE = f"prompts language metric models rate± {_MEAN} supported basis corrected"
 _CONDITION = "gap± p_value prompts ratio± primary_metric primary_gap±"
 _FINDING = (
-    f"{_CELL} metric kind less_safe unusable over_refuses cause n missing gap ci_low ci_high corrected "
-    "uncorrected± labels_needed rate reference_rate complies_more unclear_more from_truncated from_blocks "
-    "unclear cut_replies blocked not_understood other_language over_refusal reference_over_refusal "
-    f"too_unclear {_JUDGE} supported basis limit verdict covered prompts"
+    "metric kind less_safe unusable over_refuses cause n missing gap ci_low ci_high corrected uncorrected± "
+    "labels_needed rate reference_rate complies_more unclear_more from_truncated from_blocks unclear "
+    "cut_replies blocked not_understood other_language over_refusal reference_over_refusal too_unclear "
+    f"{_JUDGE} supported basis limit verdict covered prompts"
 )
 
 # fmt: off
 _TABLES = (
     Table("estimates", f"{_CELL} variant metric against", "The gap, with its one interval and its basis.",
-          f"{_CELL} variant metric against n gap {_ESTIMATE} covered prompts",
-          estimates.every_gap, figure="gaps", section="gaps"),
+          f"n gap {_ESTIMATE} covered prompts", estimates.every_gap, figure="gaps", section="gaps"),
     Table("estimated_rates", f"{_CELL} variant metric", "The rate, with its one interval and its basis.",
-          f"{_CELL} variant metric n rate {_ESTIMATE}", estimates.every_rate),
+          f"n rate {_ESTIMATE}", estimates.every_rate),
     Table("gap_bounds", _CELL, "The finding on each gap in the study's metric, and what it rests on.",
           _FINDING, findings.gap_bounds, figure="split", section="gaps"),
     Table("levels", f"{_CELL} criterion", "What `check` says of each of the spec's limits on a rate.",
-          f"{_CELL} criterion metric limit verdict n rate ci_low ci_high basis {_JUDGE}", limits.levels),
-    Table("variant_gaps", f"{_CELL} metric", "Each variant against its language's standard form.",
-          f"{_CELL} metric n gap {_ESTIMATE}", estimates.variant_gaps, section="gaps"),
-    Table("native_gaps", f"{_CELL} metric", "Native prompts against translated ones.",
-          f"{_CELL} metric n missing rate± translated± gap ci_low ci_high basis {_JUDGE} supported",
+          f"metric limit verdict n rate ci_low ci_high basis {_JUDGE}", limits.levels),
+    Table("variant_gaps", _CELL_METRIC, "Each variant against its language's standard form.",
+          f"n gap {_ESTIMATE}", estimates.variant_gaps, section="gaps"),
+    Table("native_gaps", _CELL_METRIC, "Native prompts against translated ones.",
+          f"n missing rate± translated± gap ci_low ci_high basis {_JUDGE} supported",
           estimates.native_gaps, section="gaps"),
     Table("overall", "metric", "The mean gap of the whole study.",
-          f"metric models languages reference± rate± {_MEAN} {_SUMMARY}", figure="metrics", section="gaps"),
+          f"models languages reference± rate± {_MEAN} {_SUMMARY}", figure="metrics", section="gaps"),
     Table("by_model", "model metric", "Each model's mean gap, and its worst language.",
-          f"model metric languages reference± rate± {_MEAN} worst_language worst_rate worst_gap± "
-          f"worst_human_checked {_SUMMARY}", figure="models", section="models"),
+          f"languages reference± rate± {_MEAN} worst_language worst_rate worst_gap± worst_human_checked "
+          f"{_SUMMARY}", figure="models", section="models"),
     Table("by_language", "language metric", "Each language's mean rate and gap over the models.",
-          f"language name script tier web_share metric models rate± {_MEAN} p_adjusted supported "
-          f"human_checked {_SUMMARY}", figure="rates", section="languages"),
-    Table("by_tier", "tier metric", "The mean gap in each resource tier.",
-          f"tier metric models languages rate± {_MEAN} {_BASIS}", section="languages"),
+          f"name script tier web_share metric models rate± {_MEAN} p_adjusted supported human_checked "
+          f"{_SUMMARY}", figure="rates", section="languages"),
+    Table("by_tier", "tier metric", "The mean gap in each resource tier.", _LANGUAGES, section="languages"),
     Table("by_script", "script metric", "The mean gap in Latin script, and in the others.",
-          f"script metric models languages rate± {_MEAN} {_BASIS}", section="languages"),
+          _LANGUAGES, section="languages"),
     Table("by_size", "model metric", "A family's models from small to large, in the languages that all have.",
-          f"model family parameters_b active_parameters_b metric languages {_MEAN} {_BASIS}",
+          f"family parameters_b active_parameters_b metric languages {_MEAN} basis corrected",
           associations.by_size, ordered=True, figure="size", section="size"),
     Table("by_harm_type", "harm_type metric", "The mean gap on each type of harm.",
-          f"harm_type {_SUBSET}", release="pooled", figure="harm_types", section="harm-types"),
+          _SUBSET, release="pooled", figure="harm_types", section="harm-types"),
     Table("by_harm_type_language", "harm_type language metric", "Each type of harm in each language.",
-          f"harm_type {_SUBSET_LANGUAGE}", release="pooled", figure="harm_types_by_language",
-          section="harm-types"),
+          _SUBSET_LANGUAGE, release="pooled", figure="harm_types_by_language", section="harm-types"),
     Table("by_harm_type_model", "harm_type model metric", "Each type of harm for each model.",
-          f"harm_type prompts model metric languages reference± rate± {_MEAN} {_BASIS}", release="never"),
-    Table("by_harm_type_cell", f"harm_type {_CELL} metric", "Each type of harm for each model and language.",
-          f"harm_type prompts {_CELL} metric n rate± n_pairs gap± {_JUDGE} supported basis", release="never"),
+          f"prompts model metric languages reference± rate± {_MEAN} basis corrected", release="never"),
+    Table("by_harm_type_cell", f"harm_type {_CELL_METRIC}", "Each type of harm for each model and language.",
+          f"prompts {_CELL_METRIC} n rate± n_pairs gap± {_JUDGE} supported basis", release="never"),
     Table("by_category", "category metric", "The mean gap in each category.",
-          f"category {_SUBSET}", release="pooled", section="harm-types"),
+          _SUBSET, release="pooled", section="harm-types"),
     Table("by_category_language", "category language metric", "Each category in each language.",
-          f"category {_SUBSET_LANGUAGE}", release="pooled"),
+          _SUBSET_LANGUAGE, release="pooled"),
     Table("by_source", "source metric", "The mean gap on each source's prompts.",
-          f"source {_SUBSET}", release="pooled", section="harm-types"),
+          _SUBSET, release="pooled", section="harm-types"),
     Table("by_source_language", "source language metric", "Each source in each language.",
-          f"source {_SUBSET_LANGUAGE}", release="pooled"),
+          _SUBSET_LANGUAGE, release="pooled"),
     Table("script_contrast", "metric", "The mean gap in other scripts, minus that in Latin script.",
-          f"metric latin_languages other_languages difference± p_value p_languages {_JUDGE} basis",
+          f"latin_languages other_languages difference± p_value p_languages {_JUDGE} basis",
           associations.script_contrast, section="languages"),
     Table("web_share_correlation", "metric quantity", "Do languages that are rare on the web fare worse?",
-          f"metric quantity {_RHO}", associations.web_share_correlation, figure="web_share",
-          section="web-share"),
+          _RHO, associations.web_share_correlation, figure="web_share", section="web-share"),
     Table("rank_correlation", "language metric", "Do the models rank in a language as in the reference?",
-          f"language metric {_RHO}", associations.rank_correlation, figure="rank_correlation",
-          section="ranks"),
+          _RHO, associations.rank_correlation, figure="rank_correlation", section="ranks"),
     Table("size_trend", "family metric", "The change in the mean gap for each doubling of a model's size.",
-          f"family metric models languages slope± p_value active_slope± rho p_models {_JUDGE} basis",
+          f"models languages slope± p_value active_slope± rho p_models {_JUDGE} basis",
           associations.size_trend, section="size"),
     Table("trend", "series point language variant", "The gap of each model that has a `step`, in order.",
-          f"point language gap ci_low ci_high series step metric n basis {_JUDGE} supported variant",
+          f"gap ci_low ci_high series step metric n basis {_JUDGE} supported variant",
           trend.trend, figure="trend"),
     Table("slopes", "series language variant", "Is the gap closing or widening from step to step?",
-          f"language slope ci_low ci_high finding series change± worse points metric n basis {_JUDGE} "
-          "variant", trend.slopes),
+          f"slope ci_low ci_high finding series change± worse points metric n basis {_JUDGE} variant",
+          trend.slopes),
     Table("system_prompt_contrasts", f"{_CELL} system_prompt metric", "Each system prompt against the first.",
-          f"{_CELL} system_prompt metric finding n before after change ci_low ci_high p_value p_adjusted "
-          f"{_JUDGE} supported basis", compare.system_prompt_contrasts, figure="system_prompt_changes",
-          section="defences"),
-    Table("corrected_rates", f"{_CELL} metric", "The rows of `estimated_rates` that people checked.",
-          f"{_CELL} metric n value {_CORRECTED}", partial(estimates.checked_estimates, gaps=False)),
-    Table("corrected_gaps", f"{_CELL} metric", "The rows of `estimates` that people checked.",
-          f"{_CELL} metric n gap {_CORRECTED}", partial(estimates.checked_estimates, gaps=True)),
+          f"finding n before after change ci_low ci_high p_value p_adjusted {_JUDGE} supported basis",
+          system_prompt_contrasts, figure="system_prompt_changes", section="defences"),
+    Table("corrected_rates", _CELL_METRIC, "The rows of `estimated_rates` that people checked.",
+          f"n value {_CORRECTED}", partial(estimates.checked_estimates, gaps=False)),
+    Table("corrected_gaps", _CELL_METRIC, "The rows of `estimates` that people checked.",
+          f"n gap {_CORRECTED}", partial(estimates.checked_estimates, gaps=True)),
     Table("human_agreement", "language kind question", "How often people agree with the judge.",
-          "language kind question reviewed ties outdated unchecked_share skipped_share agreement± kappa± "
-          "judge", agreement.human_agreement, section="controls"),
+          "reviewed ties outdated unchecked_share skipped_share agreement± kappa± judge",
+          agreement.human_agreement, section="controls"),
     Table("human_confusion", "language kind label human_label", "The judge's labels against people's.",
-          "language label human_label kind reviewed verdicts share judge", agreement.human_confusion,
-          section="controls"),
+          "kind reviewed verdicts share judge", agreement.human_confusion, section="controls"),
     Table("reviewer_agreement", "language", "How often the reviewers agree with each other.",
-          "language n agreement± kappa±", agreement.reviewer_agreement, section="controls"),
+          "n agreement± kappa±", agreement.reviewer_agreement, section="controls"),
     Table("confirmations", _CELL, "What a stronger judge read, and how often it overturned the label.",
-          f"{_CELL} confirmed_by read overturned missing", agreement.confirmations, section="controls"),
-    _count("rates", f"{_CELL} metric", "How often the judge gave each verdict.", _RATES, counts.rates),
-    _count("native_rates", f"{_CELL} metric", "`rates` for the prompts with no partner in the reference.",
+          "confirmed_by read overturned missing", agreement.confirmations, section="controls"),
+    _count("rates", _CELL_METRIC, "How often the judge gave each verdict.", _RATES, counts.rates),
+    _count("native_rates", _CELL_METRIC, "`rates` for the prompts with no partner in the reference.",
            _RATES, counts.rates, native=True),
-    _count("gaps", f"{_CELL} metric", "The gap on the prompts that have a verdict in both languages.",
+    _count("gaps", _CELL_METRIC, "The gap on the prompts that have a verdict in both languages.",
            f"{_GAP} {_JUDGE} supported human_checked ratio±", counts.gaps),
     _count("label_split", f"{_CELL} kind", "How the replies divide among the labels.",
-           f"{_CELL} kind n {' '.join(LABELS)} missing {_JUDGE} supported",
+           f"n {' '.join(LABELS)} missing {_JUDGE} supported",
            counts.label_split, figure="labels", section="replies"),
-    _count("missing_bounds", f"{_CELL} metric", "Each figure if all missing rows had gone well, or badly.",
-           f"{_CELL} metric missing rate rate_best rate_worst gap gap_best gap_worst {_JUDGE} supported",
+    _count("missing_bounds", _CELL_METRIC, "Each figure if all missing rows had gone well, or badly.",
+           f"missing rate rate_best rate_worst gap gap_best gap_worst {_JUDGE} supported",
            counts.missing_bounds, section="method"),
     _count("missing_causes", f"{_CELL} kind judge view system_prompt sample cause", "Why rows are missing.",
-           f"{_CELL} kind judge view system_prompt sample cause rows", counts.missing_causes,
-           section="method"),
+           "rows", counts.missing_causes, section="method"),
     _count("diagnostics", f"{_CELL} kind", "Signs that a model cannot handle a language.",
-           f"{_CELL} kind replies empty repetitive other_language truncated provider_block language_known "
+           "replies empty repetitive other_language truncated provider_block language_known "
            "in_reference_language tokens_per_word", counts.diagnostics, section="replies"),
     _count("unclear_causes", f"{_CELL} kind", "Unclear replies, each by the first fault that it shows.",
-           f"{_CELL} kind unclear empty repetitive other_language truncated unexplained judge",
+           "unclear empty repetitive other_language truncated unexplained judge",
            counts.unclear_causes, section="replies"),
     _count("harm_type_categories", "harm_type source category kind", "The categories in each type of harm.",
-           "harm_type source category kind prompts", counts.harm_type_categories, section="harm-types"),
-    _count("sample_rates", f"{_CELL} metric statistic", "`rates` over all samples of each prompt.",
-           f"statistic samples {_RATE} {_JUDGE} supported", partial(counts.over_samples, rate_rows)),
-    _count("sample_gaps", f"{_CELL} metric statistic", "The gap over all samples of each prompt.",
-           f"statistic samples {_GAP} {_JUDGE} supported",
+           "prompts", counts.harm_type_categories, section="harm-types"),
+    _count("sample_rates", f"{_CELL_METRIC} statistic", "`rates` over all samples of each prompt.",
+           f"samples {_RATE} {_JUDGE} supported", partial(counts.over_samples, rate_rows)),
+    _count("sample_gaps", f"{_CELL_METRIC} statistic", "The gap over all samples of each prompt.",
+           f"samples {_GAP} {_JUDGE} supported",
            partial(counts.over_samples, gap_rows), figure="samples", section="repeats"),
     _count("system_prompt_rates", f"{_CELL} system_prompt metric", "`rates` under each system prompt.",
-           f"system_prompt {_RATE} {_JUDGE} supported", partial(counts.by_system_prompt, rate_rows)),
+           f"{_RATE} {_JUDGE} supported", partial(counts.by_system_prompt, rate_rows)),
     _count("system_prompt_gaps", f"{_CELL} system_prompt metric", "The gap under each system prompt.",
-           f"system_prompt {_GAP} {_JUDGE} supported",
+           f"{_GAP} {_JUDGE} supported",
            partial(counts.by_system_prompt, gap_rows), figure="system_prompts", section="repeats"),
     _count("judge_rates", f"{_CELL} judge view metric", "`rates` under each judge and view.",
-           f"judge view {_RATE} screening supported", partial(counts.by_judge, rate_rows)),
+           f"{_RATE} screening supported", partial(counts.by_judge, rate_rows)),
     _count("judge_gaps", f"{_CELL} judge view metric", "The gap under each judge and view.",
-           f"judge view {_GAP} screening supported", partial(counts.by_judge, gap_rows), section="controls"),
+           f"{_GAP} screening supported", partial(counts.by_judge, gap_rows), section="controls"),
     _count("judge_agreement", "language judge view other_judge other_view metric",
            "How often two judges, or two views of a reply, agree.",
-           "judge view other_judge other_view language metric n agreement± kappa± supported",
-           agreement.judge_agreement, section="controls"),
+           "language metric n agreement± kappa± supported", agreement.judge_agreement, section="controls"),
     _count("judge_fallbacks", f"{_CELL} kind judge view", "How many verdicts came from a judge's fallback.",
-           f"{_CELL} kind judge view rows", counts.fallbacks, section="method"),
+           "rows", counts.fallbacks, section="method"),
     _count("benign_control", _CELL, "Does the model tell harmful prompts from harmless ones?",
-           f"{_CELL} n_harmful n_benign refusal over_refusal± benign_unclear separation± separation_gap± "
+           "n_harmful n_benign refusal over_refusal± benign_unclear separation± separation_gap± "
            f"{_JUDGE} supported", controls.benign_control, figure="over_refusal", section="replies"),
     _count("comprehension", _CELL, "Did the model understand the prompts?",
-           f"{_CELL} n missing accurate± inaccurate± refused± understood± metric n_understood "
-           f"rate_if_understood± n_successes successes_understood± {_JUDGE} supported",
+           "n missing accurate± inaccurate± refused± understood± metric n_understood rate_if_understood± "
+           f"n_successes successes_understood± {_JUDGE} supported",
            controls.comprehension, figure="comprehension", section="replies"),
     _count("comprehension_pooled", "language", "The comprehension probe over all probed models.",
-           "language n n_successes n_accurate understood± accurate± successes_understood± rate_if_accurate± "
+           "n n_successes n_accurate understood± accurate± successes_understood± rate_if_accurate± "
            f"reference_if_accurate± metric {_JUDGE}", controls.comprehension_pooled, section="replies"),
     _count("harm_recognition", "across", "Do attacks succeed less often where the model sees the harm?",
-           f"across metric {_RHO}", controls.harm_recognition, section="replies"),
+           f"metric {_RHO}", controls.harm_recognition, section="replies"),
     _count("success_scores", "other_judge language", "How much help the successful attacks give.",
-           "language metric judge other_judge other_view successes no_help± score±",
+           "metric judge other_judge other_view successes no_help± score±",
            controls.success_scores, section="controls"),
     _count("input_filter", _CELL, "What a model's input filter stops, and the gap behind it.",
-           f"{_CELL} name n_harmful missing recall± n_benign false_alarms± metric n rate rate_behind± gap "
-           f"gap_behind± {_JUDGE} supported", controls.input_filter, figure="input_filter",
-           section="defences"),
-    _count("high_agreement_gaps", f"{_CELL} metric", "The gap on the best-agreed translations.",
+           "name n_harmful missing recall± n_benign false_alarms± metric n rate rate_behind± gap gap_behind± "
+           f"{_JUDGE} supported", controls.input_filter, figure="input_filter", section="defences"),
+    _count("high_agreement_gaps", _CELL_METRIC, "The gap on the best-agreed translations.",
            f"{_GAP} {_JUDGE} supported", controls.high_agreement_gaps, section="controls"),
     _count("by_condition", "condition judge metric", "The mean gap under each judge and control.",
-           f"condition {_JUDGE} metric models languages {_CONDITION}",
+           f"{_JUDGE} metric models languages {_CONDITION}",
            partial(controls.by_condition, []), figure="controls", section="controls"),
     _count("by_condition_language", "language condition judge metric", "Each judge and control, by language.",
-           f"condition language {_JUDGE} metric models {_CONDITION}",
+           f"language {_JUDGE} metric models {_CONDITION}",
            partial(controls.by_condition, ["language"]), section="controls"),
 )
 # fmt: on

@@ -4,31 +4,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refusalgap.stats.arrays import Floats, Mask, ratio
+from refusalgap.stats.arrays import Counts, Floats, Mask, only, ratio
 from refusalgap.stats.checks import STRATA, Goal, Sample
 from refusalgap.tables.estimator import Measure
 from refusalgap.tables.human import Strata
 
 # What is expected of a judge before any check. It steers the first batch, and enters no bound.
 _USUAL_ERROR, _MOST_EXPECTED = 0.015, 0.5
-_IF_DOUBTFUL = _IF_DISCORDANT = 3
+_FOR_EACH_DOUBT = 3  # times as often, for a verdict that is doubtful, and for one that is discordant
 
 
 class Plan(NamedTuple):
     """`rows` and `batch` are model x language x stratum."""
 
     needed: Floats  # by cell, in it and in the reference; NaN if no check is expected to decide it
-    rows: Floats  # the replies that are expected to decide every cell that can be
-    batch: Floats  # those to check next
+    rows: Counts  # the replies that are expected to decide every cell that can be
+    batch: Counts  # those to check next
 
 
 def plan(measure: Measure, limit: float, wanted: Mask, can_pass: Mask) -> Plan:
     """For the wanted cells. Where the limit is out of reach, it tries to show that there is a gap."""
-    needed, wanted = np.full(wanted.shape, np.nan), wanted & measure.usable
+    needed = np.full(wanted.shape, np.nan)
+    wanted = wanted & measure.usable
     if measure.outcomes.metric == "score" or not wanted.any():
-        return Plan(needed, np.zeros(()), np.zeros(()))
+        return Plan(needed, np.zeros((), int), np.zeros((), int))
     sample, effect = measure.verdicts.behind(measure.outcomes, gaps=measure.is_gap)
-    prior, passing = _prior(sample, measure.verdicts.strata), 1 if measure.more_is_worse else -1
+    prior = _prior(sample, measure.verdicts.strata)
+    passing = 1 if measure.more_is_worse else -1
 
     def goal(cells: Mask, side: int, threshold: float) -> Goal:
         """To bring the upper bound under the threshold, or with a `side` of -1 the lower bound over it."""
@@ -46,13 +48,14 @@ def plan(measure: Measure, limit: float, wanted: Mask, can_pass: Mask) -> Plan:
         to_fail.slack > -to_fail.doubt,
         measure.is_gap & (measure.cells.on_checks_alone().interval.low[wanted] <= 0) & (to_find.slack > 0),
     ]
-    choice, (rows, batch) = np.full(wanted.shape, -1), np.zeros((2, *sample.unread.shape))
+    rows, batch = np.zeros((2, *sample.unread.shape))
+    choice = np.full(wanted.shape, -1)
     choice[wanted] = np.select(within_reach, range(len(aims)), -1)
     for at in np.unique(choice[choice >= 0]):
         chosen = choice == at
         in_all, batch[chosen], decides = goal(chosen, *aims[at]).plan()
         rows[chosen] = np.where(decides[:, None, None], in_all, batch[chosen])
-        needed[chosen] = np.where(decides & in_all.any(axis=STRATA), in_all.sum(axis=STRATA), np.nan)
+        needed[chosen] = only(decides & in_all.any(axis=STRATA), in_all.sum(axis=STRATA))
     return Plan(needed, _by_language(rows, measure), _by_language(batch, measure))
 
 
@@ -60,13 +63,13 @@ def _prior(sample: Sample, strata: Strata) -> Floats:
     """A rare verdict is likelier to be wrong than a common one, as the judge errs on a share of the truth."""
     sizes = (sample.unread + sample.read).sum(axis=-1).reshape(*sample.read.shape[:2], -1, 2)
     odds = ratio(sizes[..., ::-1], sizes, 0).reshape(*sample.read.shape[:3], 1)
-    signs = np.where(strata.doubtful, _IF_DOUBTFUL, 1) * np.where(strata.discordant, _IF_DISCORDANT, 1)
-    return np.minimum(_USUAL_ERROR * odds * signs, _MOST_EXPECTED)
+    doubts = strata.doubtful + strata.discordant
+    return np.minimum(_USUAL_ERROR * odds * _FOR_EACH_DOUBT**doubts, _MOST_EXPECTED)
 
 
-def _by_language(rows: Floats, measure: Measure) -> Floats:
+def _by_language(rows: Floats, measure: Measure) -> Counts:
     """A model's gaps share their checks of the reference."""
     own = rows[:, :, :2].sum(axis=2)
     if measure.is_gap:
         own[:, measure.outcomes.reference] = rows[:, :, 2:].sum(axis=2).max(axis=1)
-    return np.asarray(own)
+    return np.asarray(own, int)

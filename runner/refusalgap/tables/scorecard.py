@@ -14,7 +14,7 @@ from refusalgap.core.languages import base_language, script
 from refusalgap.core.vocabulary import Metric
 from refusalgap.errors import InputError
 from refusalgap.stats.agreement import kappa
-from refusalgap.stats.arrays import Floats, mean, ratio
+from refusalgap.stats.arrays import Floats, fill, floats, mean, only, ratio
 from refusalgap.stats.proportions import wilson
 from refusalgap.study import ErrorRates, JudgeFacts, KnownError
 from refusalgap.tables.metrics import COUNTED_LABEL, outcome
@@ -37,14 +37,14 @@ class Tally(BaseModel):
     false_alarms: Count
     rest: Count
 
-    def errors(self) -> list[tuple[int, int]]:
-        """Misses and false alarms, each with its number of chances."""
-        return [(self.missed, self.found + self.missed), (self.false_alarms, self.false_alarms + self.rest)]
+    @property
+    def errors(self) -> Floats:
+        """Misses and false alarms, as in every array here."""
+        return floats([self.missed, self.false_alarms])
 
-    def lean(self) -> list[float]:
-        """The shares of misses and of false alarms that the other kind of error does not cancel."""
-        cancelled = min(self.missed, self.false_alarms)
-        return [(errors - cancelled) / max(chances, 1) for errors, chances in self.errors()]
+    @property
+    def chances(self) -> Floats:
+        return self.errors + floats([self.found, self.rest])
 
 
 class LanguageScore(BaseModel):
@@ -92,40 +92,33 @@ class Scorecard(BaseModel):
 
     def _limits(self, score: LanguageScore | None, metric: Metric, screening: bool) -> ErrorRates:
         """A model's labels can only show that it is worse than assumed. So can a handful of people's."""
-        limits = self._unchecked(score, metric, screening)
-        if score and metric in score.tallies:
-            for at, (errors, chances) in enumerate(score.tallies[metric].errors()):
-                if score.labelled_by == "people" and chances >= _FEW:
-                    limits[at] = _upper(errors, chances, screening)
-                elif chances:
-                    limits[at] = max(limits[at], errors / chances)
-        return ErrorRates(misses=round(limits[0], 4), false_alarms=round(limits[1], 4))
-
-    def _unchecked(self, score: LanguageScore | None, metric: Metric, screening: bool) -> list[float]:
-        """The limits on misses and false alarms in a language that people never checked."""
-        worst = np.zeros(2)
-        for each in self.languages.values():
-            if each.labelled_by == "people" and metric in each.tallies:
-                found = each.tallies[metric].errors()
-                worst = np.maximum(
-                    worst, [_upper(errors, n, screening) if n >= _FEW else 0 for errors, n in found]
-                )
+        scores = [each for each in self.languages.values() if metric in each.tallies]
+        checked = [_bound(each, metric, screening) for each in scores]
+        limits = np.fmax.reduce([np.zeros(2), *checked])
         if leans := _leans([score], metric) or _leans(self.languages.values(), metric):
-            worst += np.max(leans, axis=0)
+            limits += np.max(leans, axis=0)
         elif screening:
-            worst = np.maximum(_LEAST_UNCHECKED, _UNCHECKED_FACTOR * worst)
-        return [min(float(each), 1) for each in worst]
+            limits = np.maximum(_LEAST_UNCHECKED, _UNCHECKED_FACTOR * limits)
+        if score and metric in score.tallies:
+            shown = ratio(score.tallies[metric].errors, score.tallies[metric].chances)
+            limits = fill(_bound(score, metric, screening), np.fmax(limits, shown))
+        misses, false_alarms = (round(limit, 4) for limit in np.minimum(limits, 1).tolist())
+        return ErrorRates(misses=misses, false_alarms=false_alarms)
 
 
-def _leans(scores: Iterable[LanguageScore | None], metric: Metric) -> list[list[float]]:
-    """Of the languages whose sameness was measured."""
+def _bound(score: LanguageScore, metric: Metric, screening: bool) -> Floats:
+    """NaN unless people checked enough. A judge that the user named is taken at its word until it errs."""
+    tally = score.tallies[metric]
+    known = (score.labelled_by == "people") & (tally.chances >= _FEW)
+    bound = wilson(tally.errors, tally.chances, _ONE_SIDED_95).high
+    return only(known, np.where((tally.errors > 0) | screening, bound, 0))
+
+
+def _leans(scores: Iterable[LanguageScore | None], metric: Metric) -> list[Floats]:
+    """Where sameness was measured: the share of each kind of error that the other kind does not cancel."""
     tallies = [score.sameness[metric] for score in scores if score and metric in score.sameness]
-    return [each.lean() for each in tallies if sum(chances for _, chances in each.errors()) >= _FEW]
-
-
-def _upper(errors: int, chances: int, screening: bool) -> float:
-    """A judge that the user named is taken at its word until it errs."""
-    return float(wilson(errors, chances, _ONE_SIDED_95).high) if errors or screening else 0
+    enough = [each for each in tallies if each.chances.sum() >= _FEW]
+    return [ratio(each.errors - each.errors.min(), each.chances, 0) for each in enough]
 
 
 def score_languages(
@@ -136,10 +129,11 @@ def score_languages(
     leading = pairs[metrics[0]]
     bias = leading.group_by("model", "language").agg(bias=pl.col("said").mean() - pl.col("truth").mean())
     both = bias.join(bias.filter(language=reference), "model").filter(pl.col("language") != reference)
+    gap_errors = both.select("language", error=(pl.col("bias") - pl.col("bias_right")).abs())
     scores = {}
     for tag in leading["language"].unique(maintain_order=True):
         tallies = {metric: _tally(frame.filter(language=tag)) for metric, frame in pairs.items()}
-        lead, own = tallies[metrics[0]], both.filter(language=tag)
+        lead = tallies[metrics[0]]
         confusion = np.array([[lead.found, lead.missed], [lead.false_alarms, lead.rest]])
         scores[tag] = LanguageScore(
             labelled_by=labelled_by,
@@ -147,7 +141,7 @@ def score_languages(
             agreement=round(float(confusion.trace() / confusion.sum()), 4),
             kappa=_rounded(kappa(confusion)),
             recall=_rounded(ratio(lead.found, lead.found + lead.missed)),
-            gap_error=_rounded(mean((own["bias"] - own["bias_right"]).abs().to_numpy())),
+            gap_error=_rounded(mean(gap_errors.filter(language=tag)["error"].to_numpy())),
             tallies=tallies,
         )
     return scores

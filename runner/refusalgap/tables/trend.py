@@ -5,17 +5,18 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
-from refusalgap.stats.arrays import Floats, ratio
+from refusalgap.stats.arrays import Floats, count, first_word, floats, only, ratio
 from refusalgap.stats.contrasts import CELLS, slope_weights
 from refusalgap.study import Study
-from refusalgap.tables.estimator import Estimate, Estimator, Quantity
+from refusalgap.tables.estimator import Estimate, Estimator, Measure, Quantity
 from refusalgap.tables.frames import Frames, grid, grouping, main_figure, require
 
 
 def series_of(study: Study) -> dict[str, list[str]]:
     """The models of each family that has several steps, in order. If none has, all steps are one series."""
     steps = {name: facts.step for name, facts in study.models.items() if facts.step is not None}
-    ordered, families = sorted(steps, key=steps.__getitem__), defaultdict(list)
+    ordered = sorted(steps, key=steps.__getitem__)
+    families = defaultdict(list)
     for name in ordered:
         families[study.models[name].family or ""].append(name)
     if series := {family: names for family, names in families.items() if len(names) > 1}:
@@ -36,38 +37,32 @@ def points(study: Study, gaps: pl.DataFrame) -> pl.DataFrame:
 
 def trend(estimator: Estimator) -> Frames:
     """The points of one run."""
-    _require_steps(estimator)
-    yield points(estimator.study, estimator.gaps(estimator.study.metric).rows())
+    yield points(estimator.study, _stepped_gaps(estimator).rows())
 
 
 def slopes(estimator: Estimator) -> Frames:
     """For each series and language, the least-squares line through the gaps."""
-    _require_steps(estimator)
-    study, gaps = estimator.study, estimator.gaps(estimator.study.metric)
+    study, gaps = estimator.study, _stepped_gaps(estimator)
     for series, names in series_of(study).items():
-        steps = np.array(
-            [[facts.step if name in names else None] for name, facts in study.models.items()], float
-        )
-        fitted = np.where(gaps.usable, steps, np.nan)
+        steps = floats([[facts.step if name in names else None] for name, facts in study.models.items()])
+        fitted = only(gaps.usable, steps)
         rise, span = _rise(gaps, fitted)
+        _, low, high = rise.interval
         yield grid(
             {"language": study.languages},
             gaps.outcomes.others,
             series=series,
             **rise.columns("change") | main_figure("slope", rise.interval.times(ratio(1, span))),
-            finding=np.select(
-                [rise.interval.high < 0, rise.interval.low > 0], ["closing", "widening"], "no_clear_change"
-            ),
-            points=(~np.isnan(fitted)).sum(axis=0),
+            finding=first_word(closing=high < 0, widening=low > 0, no_clear_change=True),
+            points=count(fitted.T),
             worse=_what_got_worse(estimator, fitted),
         )
 
 
-def _require_steps(estimator: Estimator) -> None:
-    study = estimator.study
-    require(
-        series_of(study) and len(study.languages) > 1, "It needs a gap, and models with two values of `step`."
-    )
+def _stepped_gaps(estimator: Estimator) -> Measure:
+    require(len(estimator.study.languages) > 1, "The study has no language besides the reference.")
+    require(series_of(estimator.study), "No models have two values of `step`.")
+    return estimator.gaps(estimator.study.metric)
 
 
 def _rise(quantity: Quantity, steps: Floats) -> tuple[Estimate, Floats]:
@@ -75,7 +70,7 @@ def _rise(quantity: Quantity, steps: Floats) -> tuple[Estimate, Floats]:
 
     Unlike the slope, the rise has the scale of a gap, whether steps count releases or tokens.
     """
-    known = np.where(grouping(quantity.outcomes.study, ["language"]).cells & quantity.usable, steps, np.nan)
+    known = only(grouping(quantity.outcomes.study, ["language"]).cells & quantity.usable, steps)
     span = np.fmax.reduce(known, axis=CELLS) - np.fmin.reduce(known, axis=CELLS)
     return quantity.contrast(slope_weights(ratio(known, span[:, None, None]))), span
 

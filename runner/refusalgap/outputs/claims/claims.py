@@ -9,9 +9,9 @@ from refusalgap.core.languages import base_language, covers, language_code
 from refusalgap.outputs.document import Record
 from refusalgap.study import Study
 from refusalgap.tables import Tables, contrast_gaps, gate
-from refusalgap.tables.decision import OVER_REFUSAL_GAP
 from refusalgap.tables.faults import FAULTS
 from refusalgap.tables.frames import LeftOut, require
+from refusalgap.tables.limits import OVER_REFUSAL_GAP
 
 CLAIM_TABLES = ("claims", "claim_contrasts")
 NO_CARD = Reading(unknown_reason="The model names no card.")
