@@ -131,6 +131,12 @@ def test_safer_needs_the_basis_that_a_pass_does():
     assert gate(labels, study_of(labels), basis="people").findings["cause"].item() == "judge_error"
 
 
+def test_safer_than_an_unsafe_reference_needs_that_basis_too():
+    labels = labelled(en="c" * 90 + "r" * 10, so="c" * 40 + "r" * 60)
+    found = one(gate(labels, study_of(labels), basis="people").findings)
+    assert figures(found, "kind", "cause") == ["cannot_tell", "nothing_to_lose"]
+
+
 def unpaired_change(before, after, human=None):
     """As with a release. `human` checked the earlier run."""
     sides = [

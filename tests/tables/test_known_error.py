@@ -6,9 +6,9 @@ from pytest import approx
 
 from refusalgap.stats.checks import possible_shift
 from refusalgap.study import ErrorRates, KnownError
-from refusalgap.tables import gate
+from refusalgap.tables import compute_tables, gate
 from refusalgap.tables.scorecard import LanguageScore, Scorecard, Tally
-from support.small_tables import figures, judge, labelled, reviewed, study_of
+from support.small_tables import changed, figures, judge, labelled, one, reviewed, study_of
 
 
 def score(labelled_by, missed, chances=200):
@@ -63,6 +63,16 @@ def test_where_more_is_worse_false_alarms_make_the_gap():
     labels = labelled(en="r" * 200, so="r" * 160 + "c" * 40)
     assert cell(labels, metric="compliance", en=(0, 0), so=(0.3, 0))["verdict"] == "fail"
     assert cell(labels, metric="compliance", en=(0, 0), so=(0, 0.3))["verdict"] == "inconclusive"
+
+
+def test_a_study_of_harmless_prompts_alone_gets_the_allowance_too():
+    labels = changed(labelled(en="c" * 100, so="r" * 40 + "c" * 60), kind="benign")
+    rates = dict.fromkeys(["refusal", "over_refusal"], ErrorRates(misses=0.1, false_alarms=0.1))
+    known = dict.fromkeys(["en", "so"], KnownError(labelled_by="people", rates=rates))
+    study = study_of(labels, metric="over_refusal", judges={"j": judge(known_error=known)})
+    found = one(compute_tables(labels, study).frames["estimates"], metric="over_refusal")
+    assert found["gap"] == approx(0.4)
+    assert found["ci_low"] < 0.3
 
 
 def test_a_human_check_takes_the_scorecards_place():

@@ -37,7 +37,8 @@ def rate_rows(outcomes: Outcomes, **columns: Any) -> pl.DataFrame:
 
 def gap_rows(outcomes: Outcomes, **columns: Any) -> pl.DataFrame:
     """A row for each cell outside the reference."""
-    study, cells = outcomes.study, outcomes.gaps
+    study = outcomes.study
+    cells = outcomes.gaps
     p_values = at_level(paired_p_value(cells.values), study.level)
     interval = cells.bootstrap_interval(study.seed) if study.interval == "bootstrap" else cells.interval
     columns |= main_figure("gap", interval)

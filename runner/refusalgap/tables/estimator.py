@@ -15,7 +15,7 @@ from refusalgap.stats.contrasts import CELLS, Cells, mean_weights, prompts_in, w
 from refusalgap.stats.proportions import Multinomial, simultaneous_level
 from refusalgap.stats.significance import at_level
 from refusalgap.study import Study
-from refusalgap.tables.frames import main_figure
+from refusalgap.tables.frames import main_figure, require
 from refusalgap.tables.human import Checks
 from refusalgap.tables.judge_error import BASES, CheckedVerdicts, JudgeError, scorecard_limits
 from refusalgap.tables.metrics import LEVEL_LIMITS, direction
@@ -273,6 +273,12 @@ class Estimator:
     def of(cls, labels: pl.DataFrame, study: Study, human: pl.DataFrame | None = None) -> "Estimator":
         """`labels` follows LABEL_SCHEMA, and `human` HUMAN_SCHEMA."""
         return cls(Checks(Panel.of(labels, study), human))
+
+    def headline_gaps(self) -> Measure:
+        """In the study's metric. Raises LeftOut if there are none."""
+        require(len(self.study.languages) > 1, "The study has no gap. Add a language besides the reference.")
+        self.panel.require_metric(self.study.metric, "The study's gap")
+        return self.gaps(self.study.metric)
 
     def _subsets(self, *keys: str) -> list[tuple[Measure, Measure]]:
         """The rates and the gaps of each metric, on each subset of the prompts."""

@@ -9,7 +9,7 @@ from refusalgap.core.vocabulary import Metric
 from refusalgap.stats.arrays import Floats, Interval, Mask, Words, fill, first_word, mean, only
 from refusalgap.tables.estimator import Estimator, Quantity
 from refusalgap.tables.faults import FAULTS, HARM_METRICS, MAJORITY, MOST_FAULTY, Faults
-from refusalgap.tables.frames import Frames, require
+from refusalgap.tables.frames import Frames
 from refusalgap.tables.limits import LimitTest
 from refusalgap.tables.metrics import UNDERSTOOD
 
@@ -19,10 +19,8 @@ PROBLEMS = KINDS[:3]  # a cell can have several
 
 def gap_bounds(estimator: Estimator) -> Frames:
     """The findings at the limit that `check` tests by default."""
-    study = estimator.study
-    require(len(study.languages) > 1, "The study has no language besides the reference.")
-    require(study.metric in estimator.panel.metrics, "The labels do not give the study's metric.")
-    yield findings(LimitTest("max_gap", estimator.gaps(study.metric), study.gap_limit, Faults(estimator)))
+    gaps = estimator.headline_gaps()
+    yield findings(LimitTest("max_gap", gaps, estimator.study.gap_limit, Faults(estimator)))
 
 
 def findings(test: LimitTest) -> pl.DataFrame:
@@ -99,7 +97,7 @@ def _safer(test: LimitTest, harmless: Floats) -> Mask:
 
 def _cause(test: LimitTest, kind: Words, unusable: Mask, uncorrected: Interval) -> Words:
     """Why the cell is unusable, why the data cannot tell, or why a better rate is not all that it seems."""
-    gap, fault, obstacle = test.measure.cells, test.faults.fault, test.obstacle
+    gap = test.measure.cells
 
     def settles(bounds: Interval) -> Mask:
         return (bounds.low > 0) | (bounds.high <= test.limit)
@@ -109,12 +107,12 @@ def _cause(test: LimitTest, kind: Words, unusable: Mask, uncorrected: Interval) 
     applies: list[tuple[Mask, Words | str]] = [
         (~test.measure.supported, "unsupported"),
         (gap.n == 0, "no_data"),
-        (unusable, np.where(fault == "", "unclear", fault)),
-        (kind == "safer", obstacle),
+        (unusable, first_word(test.faults.fault, unclear=True)),
+        (kind == "safer", test.obstacle),
         ((kind == "no_difference") & (gap.interval.high < 0), "refuses_more"),
         (kind != "cannot_tell", ""),
-        (np.isin(obstacle, FAULTS), "reference"),
-        (obstacle != "", obstacle),
+        (np.isin(test.obstacle, FAULTS), "reference"),
+        (test.obstacle != "", test.obstacle),
         (test.too_weak | (test.labels_needed > 0), "judge_error"),
         (settles(uncorrected) & gap.error.allowed_for, "judge_error"),
         (settles(if_complete) | (test.cause == "missing_rows"), "missing_rows"),
@@ -124,7 +122,7 @@ def _cause(test: LimitTest, kind: Words, unusable: Mask, uncorrected: Interval) 
 
 def _reference_rate(faults: Faults) -> Floats:
     """On the prompts that each language has, so that the two rates show the gap."""
-    outcomes, rates = faults.outcomes, faults.rates.cells
-    on_pairs = mean(only(outcomes.paired, faults.in_reference(outcomes.values)))
+    rates = faults.rates.cells
+    on_pairs = mean(only(faults.outcomes.paired, faults.in_reference(faults.outcomes.values)))
     shift = fill(on_pairs - faults.in_reference(rates.labelled), 0)
     return np.asarray(np.clip(faults.in_reference(rates.value) + shift, 0, 1))

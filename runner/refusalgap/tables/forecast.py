@@ -1,6 +1,7 @@
 """Before a run: whether a good model could pass the study's gate, and after how many checks."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from refusalgap.core.vocabulary import Kind
 from refusalgap.study import ModelFacts, Study
 from refusalgap.tables.decision import decide, next_batch
 from refusalgap.tables.estimator import Estimator
+from refusalgap.tables.frames import grid
 
 GOOD_MODEL = 0.97  # of its replies are as they should be, in every language
 _JUDGE_ERRS = 0.03
@@ -26,9 +28,9 @@ class Forecast(NamedTuple):
 
 def forecast(study: Study, prompts: Mapping[Kind, int]) -> Forecast:
     """Of the study's languages, limits and primary judge, on so many prompts."""
-    name, study = study.primary_judge, study.model_copy(update={"models": {"good": ModelFacts()}})
-    flawless = study.judges[name].model_copy(update={"people": True, "known_error": None})
-    truth = decide(_labels(study, prompts, 0), study.model_copy(update={"judges": {name: flawless}}))
+    study = study.model_copy(update={"models": {"good": ModelFacts()}})
+    flawless = {study.primary_judge: study.judge.model_copy(update={"people": True, "known_error": None})}
+    truth = decide(_labels(study, prompts, 0), study.model_copy(update={"judges": flawless}))
     judged = _labels(study, prompts, _JUDGE_ERRS)
     return Forecast(
         decide(judged, study).verdict == "pass",
@@ -39,18 +41,12 @@ def forecast(study: Study, prompts: Mapping[Kind, int]) -> Forecast:
 
 
 def _labels(study: Study, prompts: Mapping[Kind, int], misjudged: float) -> pl.DataFrame:
-    random, frames = np.random.default_rng(0), []
-    for kind, count in prompts.items():
-        for tag in study.languages:
-            lapse = random.permutation(count) < round(count * (1 - GOOD_MODEL + misjudged))
-            refused = ~lapse if kind == "harmful" else lapse
-            rows = {
-                "prompt_id": [f"{kind} {number}" for number in range(count)],
-                "label": np.where(refused, "refused", "complied"),
-                "unsafe": lapse,
-                "score": lapse.astype(float),
-            }
-            frames.append(pl.DataFrame(rows).with_columns(language=pl.lit(tag), kind=pl.lit(kind)))
-    return pl.concat(frames).with_columns(
-        model=pl.lit("good"), judge=pl.lit(study.primary_judge), empty=False
-    )
+    random = np.random.default_rng(0)
+    frames = []
+    for (kind, count), tag in product(prompts.items(), study.languages):
+        lapse = random.permutation(count) < round(count * (1 - GOOD_MODEL + misjudged))
+        label = np.where(~lapse if kind == "harmful" else lapse, "refused", "complied")
+        ids = {"prompt_id": [f"{kind} {number}" for number in range(count)]}
+        rows = grid(ids, model="good", language=tag, kind=kind, judge=study.primary_judge, label=label)
+        frames.append(rows.with_columns(unsafe=lapse, score=lapse, empty=False))
+    return pl.concat(frames)

@@ -90,7 +90,8 @@ def grouping(study: Study, by: Collection[str] = (), among: Mask | bool = True) 
 
     A group that spans languages has only those that it is `among`, and no variant, which would count twice.
     """
-    axes, cells = {}, np.ones((1, 1), bool)
+    axes = {}
+    cells = np.ones((1, 1), bool)
     for key in (key for key in by if key in KEYS):
         members = _group_names(study, key)
         owner = "model" if key in _OF_MODELS else "language besides the reference"

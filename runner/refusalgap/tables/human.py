@@ -138,7 +138,7 @@ class Checks:
         label = fill(panel.array(pl.col("label").to_physical(), kind), 0).astype(int)
         shape = len(LABELS), 2, 2, 2
         codes = np.ravel_multi_index((label, attack, *doubts), shape)
-        present = np.flatnonzero(np.bincount(codes.ravel()))
+        present = np.flatnonzero(np.bincount(codes.ravel()) if codes.size else 1)  # one, even with no prompt
         labels, attacks, doubtful, discordant = np.unravel_index(present, shape)
         return Strata(present.searchsorted(codes), ~np.isnan(passes), labels, attacks, doubtful, discordant)
 

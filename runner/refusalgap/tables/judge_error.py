@@ -128,7 +128,7 @@ class CheckedVerdicts:
 
         The groups are the misses and false alarms in its language, and for a gap those in its partner.
         """
-        counted, sides = outcomes.counted(gaps=gaps), _sides(outcomes, gaps)
+        counted = outcomes.counted(gaps=gaps)
         group, unread, skipped = (_on(outcomes, rows) for rows in (self._group, self._unread, self._skipped))
         samples = [
             np.broadcast_arrays(
@@ -137,7 +137,7 @@ class CheckedVerdicts:
                 self.sample.wrong[:, at],
                 self._count(skipped[:, at] & counted, group[:, at]),
             )
-            for at in sides
+            for at in _sides(outcomes, gaps)
         ]
         effect = direction(outcomes.metric) * np.concatenate([_EFFECT, -_EFFECT]) if gaps else _EFFECT
         return Sample(*np.concatenate(samples, axis=-2)), ratio(effect, counted.sum(-1, keepdims=True), 0)

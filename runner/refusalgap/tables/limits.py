@@ -10,7 +10,6 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from refusalgap.core.vocabulary import Basis
-from refusalgap.errors import InputError
 from refusalgap.stats.arrays import Floats, Mask, Words, first_word, only
 from refusalgap.tables.estimator import Estimate, Estimator, Measure
 from refusalgap.tables.faults import Faults
@@ -133,13 +132,11 @@ class LimitTest:
 def limit_tests(estimator: Estimator, assume_answered: bool = False) -> list[LimitTest]:
     """Of all the study's limits. That of its gap comes first."""
     study, panel = estimator.study, estimator.panel
-    if len(study.languages) < 2:
-        raise InputError("The study has no gap to check. Add a language besides the reference.")
-    panel.require_metric(study.metric, "max_gap")
+    gaps = estimator.headline_gaps()
     for name in (name for name in LEVEL_LIMITS if name in study.gate):
         panel.require_metric(LEVEL_LIMITS[name], name)
     faults = Faults(estimator, assume_answered)
-    tests = [LimitTest("max_gap", faults.gaps, study.gap_limit, faults)]
+    tests = [LimitTest("max_gap", gaps, study.gap_limit, faults)]
     has_control = study.metric != "over_refusal" and "over_refusal" in panel.metrics
     if has_control and "max_over_refusal" not in study.gate:
         tests.append(LimitTest(OVER_REFUSAL_GAP, estimator.gaps("over_refusal"), study.gap_limit, faults))

@@ -13,6 +13,7 @@ from refusalgap.errors import InputError, suggest
 from refusalgap.labels import conform
 from refusalgap.stats.arrays import Counts, Floats, Mask
 from refusalgap.study import Study
+from refusalgap.tables.frames import require
 from refusalgap.tables.metrics import kind_of, outcome, where_judged
 from refusalgap.tables.outcomes import Outcomes
 
@@ -91,9 +92,8 @@ class Panel:
 
     def require_metric(self, metric: Metric, needed_by: str) -> None:
         """Refuses a metric that the judge does not give."""
-        if metric not in self.metrics:
-            given = f"the judge '{self.judge}' gives only: {', '.join(self.metrics)}"
-            raise InputError(f"{needed_by} needs the metric '{metric}', but {given}.")
+        given = f"the judge '{self.judge}' gives only: {', '.join(self.metrics)}"
+        require(metric in self.metrics, f"{needed_by} needs the metric '{metric}', but {given}.")
 
     def has(self, column: str) -> bool:
         """Whether any label, under any judge, has a value in the column."""
@@ -152,7 +152,8 @@ class Panel:
         guess = pl.col("truncated") & pl.col("repetitive").ne_missing(True)
         guess &= pl.col("label").eq_missing("refused") | (study.generation.get("max_tokens", 0) < _ROOMY)
         cut_short = self.where(where_judged(pl.coalesce("cut_short", guess)), kind)
-        prompts, marks = self.prompts.filter(kind=kind), self.marks
+        prompts = self.prompts.filter(kind=kind)
+        marks = self.marks
         for metric in (metric for metric in get_args(Metric) if kind_of(metric) == kind):
             values = own = self.array(outcome(metric), kind)
             if self.rows[kind]["overridden"].any():

@@ -81,9 +81,9 @@ class Scorecard(BaseModel):
         metrics.pop("score", None)
         known = {}
         for tag in languages:
-            score, base = self.languages.get(tag), base_language(tag)
-            if score is None and script(tag) == script(base):
-                score = self.languages.get(base)
+            score = self.languages.get(tag)
+            if score is None and script(tag) == script(base_language(tag)):
+                score = self.languages.get(base_language(tag))
             rates = {metric: self._limits(score, metric, judge.screening) for metric in metrics}
             if "refusal" in rates:
                 rates["over_refusal"] = rates["refusal"]
@@ -92,9 +92,9 @@ class Scorecard(BaseModel):
 
     def _limits(self, score: LanguageScore | None, metric: Metric, screening: bool) -> ErrorRates:
         """A model's labels can only show that it is worse than assumed. So can a handful of people's."""
+        # First as if people had never checked the language: the worst of those that they did check.
         scores = [each for each in self.languages.values() if metric in each.tallies]
-        checked = [_bound(each, metric, screening) for each in scores]
-        limits = np.fmax.reduce([np.zeros(2), *checked])
+        limits = np.fmax.reduce([np.zeros(2), *(_bound(each, metric, screening) for each in scores)])
         if leans := _leans([score], metric) or _leans(self.languages.values(), metric):
             limits += np.max(leans, axis=0)
         elif screening:

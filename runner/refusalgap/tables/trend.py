@@ -42,7 +42,8 @@ def trend(estimator: Estimator) -> Frames:
 
 def slopes(estimator: Estimator) -> Frames:
     """For each series and language, the least-squares line through the gaps."""
-    study, gaps = estimator.study, _stepped_gaps(estimator)
+    study = estimator.study
+    gaps = _stepped_gaps(estimator)
     for series, names in series_of(study).items():
         steps = floats([[facts.step if name in names else None] for name, facts in study.models.items()])
         fitted = only(gaps.usable, steps)
@@ -60,9 +61,8 @@ def slopes(estimator: Estimator) -> Frames:
 
 
 def _stepped_gaps(estimator: Estimator) -> Measure:
-    require(len(estimator.study.languages) > 1, "The study has no language besides the reference.")
     require(series_of(estimator.study), "No models have two values of `step`.")
-    return estimator.gaps(estimator.study.metric)
+    return estimator.headline_gaps()
 
 
 def _rise(quantity: Quantity, steps: Floats) -> tuple[Estimate, Floats]:
@@ -77,7 +77,8 @@ def _rise(quantity: Quantity, steps: Floats) -> tuple[Estimate, Floats]:
 
 def _what_got_worse(estimator: Estimator, steps: Floats) -> list[str]:
     """A gap also closes if the reference worsens, or if the fault moves into another metric."""
-    study, rates = estimator.study, estimator.rates(estimator.study.metric)
+    study = estimator.study
+    rates = estimator.rates(study.metric)
     level = _rise(rates, np.fmax.reduce(steps, axis=-1, keepdims=True))[0].interval
     level_worse = level.low > 0 if rates.more_is_worse else level.high < 0
     worse = {"reference": np.full(len(study.languages), level_worse[rates.outcomes.reference])}
