@@ -90,9 +90,9 @@ def reviewer_agreement(estimator: Estimator) -> Frames:
     require(pairs.height, "No reply was labelled by two reviewers.")
     for (tag,), own in pairs.with_columns(share=1 / pl.len().over(REPLY)).sort("share").group_by("language"):
         n = own.n_unique(REPLY)
-        agreeing = own.filter(pl.col("human_label") == pl.col("human_label_right"))
-        agreed = wilson(round(agreeing["share"].sum(), 9), n)
-        shares = floats([own.filter(human_label=label)["share"].sum() for label in LABELS]) / n
+        weight, one, other = map(np.asarray, own["share", "human_label", "human_label_right"])
+        agreed = wilson(weight[one == other].sum().round(9), n)
+        shares = floats([weight[one == label].sum() for label in LABELS]) / n
         yield grid({}, language=tag, n=n, agreement=agreed, kappa=kappa_interval(agreed, shares, shares))
 
 

@@ -132,12 +132,12 @@ class Outcomes:
 
     def shared_with(self, study: Study, prompts: Counts) -> "Outcomes":
         """Only that study's models and languages, and the prompts at these places. A lone model stays."""
-        models = list(map(list(self.study.models).index, study.models)) if len(self.study.models) > 1 else [0]
-        languages = list(map(list(self.study.languages).index, study.languages))
-        rows = {name: getattr(self, name)[np.ix_(models, languages, prompts)] for name in _BY_ROW}
-        return replace(
-            self, study=study, supported=self.supported[languages], prompts=self.prompts[prompts], **rows
-        )
+        names, tags = list(self.study.models), list(self.study.languages)
+        models = list(map(names.index, study.models)) if len(names) > 1 else [0]
+        languages = list(map(tags.index, study.languages))
+        rows = {name: getattr(self, name)[models][:, languages].take(prompts, axis=-1) for name in _BY_ROW}
+        supported = self.supported[languages]
+        return replace(self, study=study, supported=supported, prompts=self.prompts[prompts], **rows)
 
     def about(self, facts: Mapping[str, str]) -> "Outcomes":
         """Only the prompts that have this harm type, category or source."""

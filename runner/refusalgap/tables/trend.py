@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
-from refusalgap.stats.arrays import Floats, count, first_word, floats, only, ratio
+from refusalgap.stats.arrays import Floats, count, first_word, only, ratio
 from refusalgap.stats.contrasts import CELLS, slope_weights
 from refusalgap.study import Study
 from refusalgap.tables.estimator import Estimate, Estimator, Measure, Quantity
@@ -45,8 +45,8 @@ def slopes(estimator: Estimator) -> Frames:
     study = estimator.study
     gaps = _stepped_gaps(estimator)
     for series, names in series_of(study).items():
-        steps = floats([[facts.step if name in names else None] for name, facts in study.models.items()])
-        fitted = only(gaps.usable, steps)
+        steps = np.array([own.step if name in names else None for name, own in study.models.items()], float)
+        fitted = only(gaps.usable, steps[:, None])
         rise, span = _rise(gaps, fitted)
         _, low, high = rise.interval
         yield grid(
