@@ -58,6 +58,13 @@ def test_the_card_has_terms_credit_and_a_canary(out):
         assert part in card.text
 
 
+def test_the_policys_own_text_is_scrubbed(out):
+    texts = [f"release.{key}=Ask gpu.internal about {key}" for key in ("terms", "description", "citation")]
+    assert cli("release", out, *texts).code == 0
+    assert "gpu.internal" not in all_text(files_of(out / "release"))
+    assert (out / "release/README.md").read_text().count("Ask private-host about") == 4  # terms stand twice
+
+
 def test_the_same_inputs_give_the_same_bytes_and_true_checksums(out):
     before = files_of(out / "release")
     (out / "release/report.md").unlink()
