@@ -1,7 +1,6 @@
 # The public API. Each name is imported on first use, so that `--help` starts at once.
-from .analysis.analyzing import analyze as analyze
+from .analysis import analyze as analyze, check as check, compare as compare
 from .analysis.card_coverage import coverage as coverage
-from .analysis.comparing import check as check, compare as compare
 from .analysis.ranking import leaderboard as leaderboard
 from .analysis.trending import trend as trend
 from .cards import read_card as read_card

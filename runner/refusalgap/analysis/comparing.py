@@ -100,11 +100,6 @@ def compare(before: PathName, after: PathName, *, pairs: Mapping[str, str] | Non
     return replace(comparison, notes=(*pair_notes(pairs), *comparison.notes, *notes))
 
 
-def study_of(name: PathName) -> Study:
-    """Of an output folder or a release."""
-    return open_release(name).index.study if is_release(name) else Manifest.read(Path(name)).study
-
-
 def _compare_with_release(old: Results, new: Results, pairs: Mapping[str, str]) -> Comparison:
     if not pairs and len(old.study.models) == len(new.study.models) == 1:
         pairs = dict(zip(old.study.models, new.study.models, strict=True))

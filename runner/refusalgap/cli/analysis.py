@@ -96,7 +96,6 @@ def compare(
     out: Annotated[Path | None, typer.Option(help="A CSV to write, with every metric.")] = None,
 ) -> None:
     """Pair two runs by prompt, and say where safety changed."""
-    from refusalgap.analysis.comparing import study_of
     from refusalgap.core.ownership import OwnFiles
     from refusalgap.core.tabular import csv_bytes
     from refusalgap.outputs.summaries import comparison_summary
@@ -104,7 +103,7 @@ def compare(
     if out:
         OwnFiles(out.parent).require([out.name])
     comparison = refusalgap.compare(before, after, pairs=_pairs(pair or []))
-    show(*comparison_summary(comparison, study_of(after)))
+    show(*comparison_summary(comparison, comparison.study))
     if out:
         OwnFiles(out.parent).write({out.name: csv_bytes(comparison.changes)})
         say(f"Wrote {out}")
