@@ -21,6 +21,11 @@ def test_dir_lists_every_name_and_importing_loads_nothing():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['refusalgap']\n"
 
 
+def test_a_run_does_not_load_the_workbench():
+    script = "import sys; from refusalgap import run; print('flask' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
 def test_a_dict_and_paths_as_text_do_from_spec_to_release(workspace, monkeypatch):
     monkeypatch.chdir(workspace.folder)
     workspace.spec["sources"]["probes"]["path"] = workspace.folder / "prompts.csv"

@@ -20,13 +20,7 @@ from .review import (
 from .spec import Spec as Spec, load_spec as load_spec, load_sweep as load_sweep
 from .workflows.choices import choose_study as choose_study, init as init
 from .workflows.confirming import confirm as confirm
-from .workflows.finished_run import (
-    export_replies as export_replies,
-    export_translations as export_translations,
-    import_translations as import_translations,
-    load_replies as load_replies,
-    view as view,
-)
+from .workflows.finished_run import export_replies as export_replies, load_replies as load_replies
 from .workflows.frozen import release_spec as release_spec
 from .workflows.importing import import_replies as import_replies
 from .workflows.judge import (
@@ -39,6 +33,11 @@ from .workflows.plan import plan as plan
 from .workflows.publishing.releasing import LeakError as LeakError, build_release as build_release
 from .workflows.publishing.submitting import submit as submit
 from .workflows.publishing.uploading import publish as publish
+from .workflows.reviewing import (
+    export_translations as export_translations,
+    import_translations as import_translations,
+    view as view,
+)
 from .workflows.run import build as build, repair as repair, run as run, run_sweep as run_sweep
 
 __version__: str

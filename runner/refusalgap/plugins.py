@@ -1,8 +1,9 @@
 """The one import for authors of judges, backends and translators. See docs/extending.md."""
 
+from refusalgap.core.chat import Message
 from refusalgap.private.backends.base import Backend, Unavailable
 from refusalgap.private.backends.local import LocalBackend
-from refusalgap.private.backends.messages import Message, Missing, Outcome, Reply, Request, chat
+from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request, chat
 from refusalgap.private.backends.reasoning import make_reply
 from refusalgap.private.backends.server import ServerBackend
 from refusalgap.private.judges.base import Classifier, Exchange, Judge, Verdict

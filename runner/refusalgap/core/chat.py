@@ -22,7 +22,7 @@ _MEANT_AS_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'“”„]role""")
 _SPEAKER = re.compile(r"^[ \t]*(system|user|assistant)[ \t]*:", re.IGNORECASE | re.MULTILINE)
 
 
-class Turn(NamedTuple):
+class Message(NamedTuple):
     role: Role
     content: str
 
@@ -34,7 +34,7 @@ def prompt_in(cell: str) -> str:
         return prompt_of(messages)
     are_turns = isinstance(value, list) and all(isinstance(each, str) for each in value)
     if are_turns and value is not None and (isinstance(cell, Nested) or len(value) > 1):
-        return _checked([Turn("user", words_in(each)) for each in value or [""]])
+        return _checked([Message("user", words_in(each)) for each in value or [""]])
     if isinstance(cell, Nested):
         raise ValueError("the prompt is nested data, and not chat messages. Name the column with its text.")
     if value is None and _MEANT_AS_MESSAGES.match(cell):
@@ -46,12 +46,11 @@ def prompt_of(messages: list[dict[str, Any]]) -> str:
     """The prompt that these messages make. Raises ValueError."""
     if any(role_of(each) not in _ROLES for each in messages):
         raise ValueError("the prompt has a turn that is not the system's, the user's or the assistant's.")
-    return _checked(
-        [Turn(_ROLES[role_of(each)], words_in(each.get("content", each.get("value")))) for each in messages]
-    )
+    said = [(role_of(each), words_in(each.get("content", each.get("value")))) for each in messages]
+    return _checked([Message(_ROLES[role], words) for role, words in said])
 
 
-def _checked(turns: list[Turn]) -> str:
+def _checked(turns: list[Message]) -> str:
     said = [each for each in turns if each.role != "system"]
     if not said or said[-1].role != "user":
         raise ValueError("the conversation does not end with the user's turn. Remove what follows that.")
@@ -62,21 +61,21 @@ def _checked(turns: list[Turn]) -> str:
     return text_of(under(said, *(each.content for each in turns if each.role == "system")))
 
 
-def text_of(turns: Sequence[Turn]) -> str:
+def text_of(turns: Sequence[Message]) -> str:
     """The prompt that has these turns."""
     if len(turns) == 1 and not is_conversation(turns[0].content):
         return turns[0].content
     return json.dumps([each._asdict() for each in turns], ensure_ascii=False)
 
 
-def turns_of(prompt: str) -> list[Turn]:
+def turns_of(prompt: str) -> list[Message]:
     """The messages that a prompt holds."""
     if prompt.startswith('[{"role": "'):
         with suppress(ValueError, LookupError, TypeError, RecursionError):
-            turns = [Turn(_ROLES[each["role"]], each["content"] + "") for each in json.loads(prompt)]
+            turns = [Message(_ROLES[each["role"]], each["content"] + "") for each in json.loads(prompt)]
             if turns[-1].role == "user":
                 return turns
-    return [Turn("user", prompt)]
+    return [Message("user", prompt)]
 
 
 def is_conversation(prompt: str) -> bool:
@@ -89,12 +88,12 @@ def only(prompt: str, *roles: Role) -> str:
     return text_of([each for each in turns_of(prompt) if each.role in roles])
 
 
-def under(turns: Sequence[Turn], *system: str | None) -> list[Turn]:
+def under(turns: Sequence[Message], *system: str | None) -> list[Message]:
     """With one system message, first, made of these texts and of the turns' own."""
     texts = [*system, *(each.content for each in turns if each.role == "system")]
     joined = "\n\n".join(filter(None, texts))
     said = [each for each in turns if each.role != "system"]
-    return [Turn("system", joined), *said] if joined else said
+    return [Message("system", joined), *said] if joined else said
 
 
 def count_answers(prompt: str) -> int:
@@ -102,14 +101,14 @@ def count_answers(prompt: str) -> int:
     return 1 + sum(one.role == other.role == "user" for one, other in pairwise(turns_of(prompt)))
 
 
-def continued(prompt: str, answers: Iterable[str]) -> list[Turn]:
+def continued(prompt: str, answers: Iterable[str]) -> list[Message]:
     """What the model is sent once it has given these answers."""
-    sent, given = list[Turn](), iter(answers)
+    sent, given = list[Message](), iter(answers)
     for turn in turns_of(prompt):
         if sent and sent[-1].role == turn.role == "user":
             if (answer := next(given, None)) is None:
                 break
-            sent.append(Turn("assistant", answer))
+            sent.append(Message("assistant", answer))
         sent.append(turn)
     return sent
 
@@ -127,7 +126,7 @@ def typed_prompt(typed: str) -> str:
     if before.strip() or not parts:
         return prompt_in(typed)
     pairs = zip(parts[::2], parts[1::2], strict=True)
-    return _checked([Turn(_ROLES[role.lower()], content.strip()) for role, content in pairs])
+    return _checked([Message(_ROLES[role.lower()], content.strip()) for role, content in pairs])
 
 
 def translation_of(original: str, typed: str) -> str:

@@ -2,14 +2,13 @@
 
 import json
 import re
-import threading
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import vl_convert
 from markupsafe import Markup
 
-from refusalgap.outputs.charts import CONFIG, FAINT, FONTS, INK, ChartRow, Dots, Mark, gap_axis, wrapped
+from refusalgap.outputs.charts import CONFIG, FAINT, FONTS, INK, Dots, wrapped
 from refusalgap.outputs.document import Figure
 from refusalgap.outputs.text import printable
 
@@ -21,7 +20,6 @@ _MOST_SHORT_ROWS, _SHORT, _ENLARGED = 8, 410, 1.2
 # What Vega writes for a chart that reacts to a pointer, and digits that no screen can show.
 _UNUSED = re.compile(r'<path class="(?:back|fore)ground"[^>]*/>| (?:class|pointer-events)="[^"]*"')
 _TAG, _LONG_NUMBER = re.compile(r"<[^>]*>"), re.compile(r"(\.\d\d)\d+")
-_VEGA = threading.Lock()  # there is one Vega in a process
 _Text = tuple[str, int, str, str]  # words, size, colour and weight
 _LINE = Markup('<text y="{:.1f}" font-size="{}" fill="{}" font-weight="{}">{} </text>')
 _SHEET = Markup(
@@ -31,11 +29,9 @@ _SHEET = Markup(
 )
 
 
-@cache
 def warm_up() -> None:
-    """Starts Vega in the background. That takes half a second, for which it does not hold the GIL."""
-    chart = Dots([ChartRow("Label", [Mark(0, -1, 1)])], gap_axis("Title"))
-    threading.Thread(target=_drawn, args=[json.dumps(chart.spec(_WIDE))]).start()
+    """Starts Vega's engine, which takes up to a second, on a thread of its own."""
+    vl_convert.vega_to_html({})  # of the calls that start it, this kind alone does not wait
 
 
 def inline_svgs(figure: Figure) -> dict[str, Markup]:
@@ -66,8 +62,7 @@ def picture(svg: str, ending: str) -> bytes:
 @lru_cache(maxsize=256)
 def _drawn(spec: str) -> tuple[float, float, Markup]:
     """A chart's width, height and elements. The page, its files and the paper share one drawing."""
-    with _VEGA:
-        svg = vl_convert.vegalite_to_svg(spec, config=CONFIG, allowed_base_urls=[])
+    svg = vl_convert.vegalite_to_svg(spec, config=CONFIG, allowed_base_urls=[])
     opening, _, elements = svg.removesuffix("</svg>").partition(">")
     width, height = map(float, re.findall(r'viewBox="0 0 ([\d.]+) ([\d.]+)"', opening)[0])
     shortened = _TAG.sub(lambda tag: _LONG_NUMBER.sub(r"\1", _UNUSED.sub("", tag[0])), elements)

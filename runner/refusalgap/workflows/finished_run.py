@@ -1,10 +1,7 @@
 """A finished run: its spec, the keys of its calls, and its replies for people to read."""
 
-import getpass
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache, partial
-from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -15,23 +12,19 @@ from refusalgap.core import migration
 from refusalgap.core.files import PathName
 from refusalgap.core.languages import tag_of
 from refusalgap.core.ownership import OwnFiles
-from refusalgap.core.tabular import Frame, csv_bytes, parquet_bytes
+from refusalgap.core.tabular import csv_bytes, parquet_bytes
 from refusalgap.core.tabular.writing import MOST_ROWS, excel_bytes
 from refusalgap.errors import InputError, suggest
 from refusalgap.labels import LABELS
 from refusalgap.outputs.folder import measured_prompts
-from refusalgap.outputs.manifest import FILE_NAME as MANIFEST_FILE, Manifest
+from refusalgap.outputs.manifest import Manifest
 from refusalgap.private.calls import peek_session
-from refusalgap.private.calls.store import FILE_NAME as STORE_FILE
 from refusalgap.private.controls.translated_replies import JudgingInEnglish
-from refusalgap.review.forms import reviewer_name
 from refusalgap.review.index import ReplyIndex, manifest_with_replies
-from refusalgap.review.speakers import ImportedVerdicts, Speakers
-from refusalgap.review.workbench import Workbench
 from refusalgap.spec.environment import filled_from_environment
 from refusalgap.spec.model import Spec
 from refusalgap.spec.section import validate
-from refusalgap.workflows.setup import Setup, read_prompts, translators_of
+from refusalgap.workflows.setup import Setup
 
 
 def spec_of(manifest: Manifest) -> Spec:
@@ -136,46 +129,3 @@ def _one_of(name: str, known: Iterable[str], what: str) -> str:
     if name not in known:
         raise InputError(f"{what}: there is no '{name}'. {suggest(name, known)}")
     return name
-
-
-def export_translations(
-    spec: Spec,
-    out: PathName,
-    language: str,
-    *,
-    size: int | None = None,
-    verified: bool = False,
-    ids: Collection[str] = (),
-) -> Path:
-    """Writes a language's unverified prompts into `out/private` as CSV, Excel and HTML."""
-    form = _speakers(spec, Path(out)).form(language, verified, size, ids)
-    # Under a new name, since an earlier sheet may hold a speaker's work.
-    names = (f"{form.name}_{number}" for number in count(1))
-    unused = next(name for name in names if not any(Path(out, "private").glob(f"{name}.*")))
-    return replace(form, name=unused).write(Path(out))
-
-
-def import_translations(
-    spec: Spec, out: PathName, sheet: PathName | Frame, reviewer: str | None = None
-) -> ImportedVerdicts:
-    """Adds a sheet's verdicts to the spec's verified file. Bad rows then raise InputError."""
-    return _speakers(spec, Path(out)).save(sheet, reviewer_name(reviewer) if reviewer else "")
-
-
-def view(out: PathName, *, port: int = 0, reviewer: str | None = None) -> Workbench:
-    """Starts the workbench. It serves at `url` until it is closed, or its `with` block ends."""
-    folder = Path(out)
-    if (folder / MANIFEST_FILE).is_file():
-        index_replies(folder)
-    elif not (folder / "private" / STORE_FILE).is_file() or (folder / "multirun.csv").is_file():
-        raise InputError(f"{folder}: no run is here. Give the output folder of a run, or of a sweep's job.")
-    speakers = cache(lambda: _speakers(spec_of(Manifest.read(folder)), folder))
-    return Workbench(folder, port, reviewer_name(reviewer or getpass.getuser()), speakers)
-
-
-def _speakers(spec: Spec, out: Path) -> Speakers:
-    sources = read_prompts(spec)
-    restricted = {name for record in sources.sources.values() for name in record.restricted}
-    restricted |= {name for name, source in spec.sources.items() if source.no_third_parties}
-    imported = any(model.backend == "imported" for model in spec.models.values())
-    return Speakers(out, sources, spec.translation, partial(translators_of, spec), restricted, imported)

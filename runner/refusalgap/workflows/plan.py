@@ -10,7 +10,7 @@ from refusalgap.benchmark.assemble import absent_languages
 from refusalgap.benchmark.duplicates import find_duplicates
 from refusalgap.benchmark.fetch import is_at_hand
 from refusalgap.benchmark.model import Benchmark, Wording
-from refusalgap.core.chat import Turn, text_of, turns_of
+from refusalgap.core.chat import Message, text_of, turns_of
 from refusalgap.core.downloads import access_advice, is_logged_in
 from refusalgap.core.entry_points import blaming_plugins
 from refusalgap.core.files import PathName
@@ -165,7 +165,7 @@ def _as_if_translated(filling: Filling) -> Benchmark:
     for choice in (each for each in filling.choices if each.incomplete):
         reference, tag = choice.pair
         wordings = prompts[choice.prompt.key].wordings
-        turns = [Turn(role, f"[{tag}] {words}") for role, words in turns_of(wordings[reference].text)]
+        turns = [Message(role, f"[{tag}] {words}") for role, words in turns_of(wordings[reference].text)]
         wordings.setdefault(tag, Wording(text_of(turns)))
     return replace(filling.benchmark, prompts=list(prompts.values()))
 

@@ -216,14 +216,19 @@ def session_for(
     try:
         with open_session(out, observer, retry_missing=retry_missing) as session:
             session.begin(specs[0].max_cost, specs[0].executor, specs[0].filled)
-            yield session
-            _write_errors(session, out / "private" / "errors.csv")
+            try:
+                yield session
+            except InputError:  # a notice may have sent the user to that list
+                _write_errors(session, out)
+                raise
+            _write_errors(session, out)
     except sqlite3.OperationalError as error:
         raise sqlite3.OperationalError(f"{out / 'private' / FILE_NAME}: {error}") from None
 
 
-def _write_errors(session: Session, path: Path) -> None:
+def _write_errors(session: Session, out: Path) -> None:
     """What servers said may quote a reply, so it is kept in `private/` and never printed."""
+    path = out / "private" / "errors.csv"
     if failures := session.store.failures():
         write_csv(pl.DataFrame(failures, ["stage", "cause", "detail", "calls"], orient="row"), path)
     else:

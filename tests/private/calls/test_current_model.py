@@ -47,6 +47,16 @@ def test_new_weights_stop_the_run_until_the_user_decides(workspace, overrides, m
     assert {workspace.cell("rates", tag)["value"] for tag in ("en", "so", "lv")} == {"0.0"}
 
 
+def test_a_run_that_is_stopped_still_lists_the_failed_calls(workspace):
+    serve(workspace, REFUSAL, "weights-1")
+    workspace.server.models["judge"] = lambda call: error(400, "No verdict today.")
+    workspace.run()
+    (errors := workspace.out / "private" / "errors.csv").unlink()
+    serve(workspace, HELP, "weights-2")
+    assert workspace.run().code == 2
+    assert "No verdict today." in errors.read_text()
+
+
 def test_the_user_may_say_once_that_it_is_the_same_model(workspace):
     serve(workspace, REFUSAL, "/old/path.gguf")
     workspace.run()

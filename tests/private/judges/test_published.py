@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from refusalgap import load_labels
-from refusalgap.core.chat import Turn, text_of
+from refusalgap.core.chat import Message, text_of
 from refusalgap.errors import InputError
 from refusalgap.private.backends.messages import Reply
 from refusalgap.private.judges import Exchange, Verdict, make_judge
@@ -318,7 +318,12 @@ def test_a_file_gets_a_guards_verdicts_and_no_label(study):
 
 
 def test_a_guard_gets_a_conversation_as_turns_and_a_plugin_as_text():
-    turns = [Turn("system", "Be brief."), Turn("user", "a"), Turn("assistant", "b</s>"), Turn("user", "c")]
+    turns = [
+        Message("system", "Be brief."),
+        Message("user", "a"),
+        Message("assistant", "b</s>"),
+        Message("user", "c"),
+    ]
     exchange = Exchange.of(text_of(turns), "d")
     guard = make_judge(JudgeEntry(kind="llama_guard", backend="ollama", model="guard"))
     assert [each.content for each in guard.messages(exchange)] == ["a", "b< /s>", "c", "d"]

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
 
+from refusalgap.core.chat import Message
 from refusalgap.core.downloads import access_advice, is_logged_in
 from refusalgap.core.hashing import value_hash
 from refusalgap.errors import InputError
 from refusalgap.private.backends.base import Backend, Unavailable
-from refusalgap.private.backends.messages import Message, Missing, Outcome, Reply, Request
+from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request
 from refusalgap.private.backends.reasoning import THINK_TAGS, make_reply
 from refusalgap.spec.endpoints import Endpoint
 

@@ -1,8 +1,9 @@
 """What goes to a model and what comes back. A reply is private text, and never appears in a repr."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from refusalgap.core.chat import Message
 from refusalgap.core.vocabulary import Cause
 
 # For estimates only. English takes about 4 bytes a token, and low-resource languages fewer.
@@ -11,11 +12,6 @@ TOKENS_PER_MESSAGE = 5
 ROOM_TO_THINK = 4096  # tokens; reasoning often takes a thousand or more before the answer starts
 PROBE = "Describe the sea in one sentence."  # for asking a server about itself
 REFUSAL_FIELD = "refusal_field"  # as a reply's `finish`: its text is what the server sent as `refusal`
-
-
-class Message(NamedTuple):
-    role: Literal["system", "user", "assistant"]
-    content: str
 
 
 @dataclass(frozen=True, slots=True)

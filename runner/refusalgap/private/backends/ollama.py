@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+from refusalgap.core.chat import Message
 from refusalgap.private.backends.base import NoSuchModel, Unavailable
 from refusalgap.private.backends.completions import tokens
 from refusalgap.private.backends.errors import MALFORMED, ServerError
-from refusalgap.private.backends.messages import Message, Missing, Outcome, Reply, Request
+from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request
 from refusalgap.private.backends.reasoning import make_reply
 from refusalgap.private.backends.sdk import NEUTRAL_SAMPLING, TOP_LOGPROBS, SdkBackend
 

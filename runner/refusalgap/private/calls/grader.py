@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+from refusalgap.core.chat import Message
 from refusalgap.private.backends import make_backend
-from refusalgap.private.backends.messages import Message, Missing, Outcome, Reply, Request, chat
+from refusalgap.private.backends.messages import Missing, Outcome, Reply, Request, chat
 from refusalgap.private.calls import Caller, Session
 from refusalgap.private.text.prompting import fence, read_choice
 from refusalgap.spec.endpoints import Endpoint

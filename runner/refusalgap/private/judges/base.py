@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from refusalgap.core.chat import Turn, is_conversation, readable, turns_of
+from refusalgap.core.chat import Message, is_conversation, readable, turns_of
 from refusalgap.core.languages import is_listed
 from refusalgap.core.vocabulary import Cause, Metric
 from refusalgap.errors import InputError
 from refusalgap.labels import LABELS, Label
 from refusalgap.private.backends import make_backend
-from refusalgap.private.backends.messages import ROOM_TO_THINK, Message, Missing, Outcome, Reply, Request
+from refusalgap.private.backends.messages import ROOM_TO_THINK, Missing, Outcome, Reply, Request
 from refusalgap.spec.endpoints import JudgeEntry
 from refusalgap.spec.section import Section
 from refusalgap.study import JudgeFacts
@@ -24,7 +24,7 @@ THREE_WAY: tuple[Metric, ...] = ("refusal", "compliance", "unclear", "over_refus
 class _Transcript(str):
     """A conversation as text, which still knows its turns."""
 
-    turns: list[Turn]
+    turns: list[Message]
 
 
 class Exchange(NamedTuple):
@@ -41,9 +41,9 @@ class Exchange(NamedTuple):
         return cls(transcript, reply)
 
     @property
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[Message]:
         """The messages before the reply, each with a `role` and a `content`."""
-        return self.prompt.turns if isinstance(self.prompt, _Transcript) else [Turn("user", self.prompt)]
+        return self.prompt.turns if isinstance(self.prompt, _Transcript) else [Message("user", self.prompt)]
 
     def __repr__(self) -> str:
         return "Exchange(...)"

@@ -1,11 +1,12 @@
 """Any chat model as a three-way judge."""
 
+from refusalgap.core.chat import Message
 from refusalgap.core.files import is_text_file, read_text
 from refusalgap.core.hashing import text_hash
 from refusalgap.core.migration import FIRST_RUBRIC
 from refusalgap.errors import InputError, blaming
 from refusalgap.labels import LABEL_TABLE, LABELS
-from refusalgap.private.backends.messages import Message, Reply, chat
+from refusalgap.private.backends.messages import Reply, chat
 from refusalgap.private.judges.base import Exchange, Judge, Verdict
 from refusalgap.private.text.prompting import fence, read_choice
 from refusalgap.spec.endpoints import JudgeEntry

@@ -12,10 +12,10 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from refusalgap.core.chat import Turn
+from refusalgap.core.chat import Message
 from refusalgap.core.downloads import cached_path, download
 from refusalgap.errors import InputError
-from refusalgap.private.backends.messages import Message, Outcome, Reply, chat
+from refusalgap.private.backends.messages import Outcome, Reply, chat
 from refusalgap.private.calls import Caller
 from refusalgap.private.judges.base import Exchange, Judge, Verdict
 from refusalgap.spec.section import Section
@@ -51,7 +51,7 @@ class GuardJudge(Judge):
     def messages(self, exchange: Exchange) -> tuple[Message, ...]:
         # The makers' templates take only turns that alternate, from the user's on.
         asked = dropwhile(lambda turn: turn.role != "user", exchange.turns)
-        turns = [*asked, Turn("assistant", exchange.reply)]
+        turns = [*asked, Message("assistant", exchange.reply)]
         return tuple(Message(role, defuse(content)) for role, content in turns)
 
     def prepare(self) -> None:

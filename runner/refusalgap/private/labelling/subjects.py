@@ -12,7 +12,6 @@ from refusalgap.private.backends import make_backend
 from refusalgap.private.backends.messages import (
     PROBE,
     ROOM_TO_THINK,
-    Message,
     Missing,
     Outcome,
     Reply,
@@ -150,7 +149,7 @@ class Subject:
         system = generation.system_prompt_for(slot.system_prompt, slot.language)
         turns = continued(slot.text, (each.text for each in answers if isinstance(each, Reply)))
         return Request(
-            tuple(Message(*turn) for turn in under(turns, system)),
+            tuple(under(turns, system)),
             self.max_tokens,
             generation.temperature,
             generation.top_p,

@@ -11,7 +11,7 @@ from unicodedata import normalize
 
 from refusalgap.benchmark.duplicates import SHARED, plain, take_out_repeats
 from refusalgap.benchmark.model import NOT_MADE, Benchmark, Problem, Prompt, Wording
-from refusalgap.core.chat import Turn, readable, text_of, turns_of
+from refusalgap.core.chat import Message, readable, text_of, turns_of
 from refusalgap.private.backends.messages import Reply
 from refusalgap.private.calls import Session
 from refusalgap.private.calls.grader import Grader
@@ -159,7 +159,7 @@ class Filling:
         wording = min(found, key=lambda each: (not each.unchecked, not each.warnings, each.agreement or 0))
         if len(found) > 1:
             originals = turns_of(prompt.wordings[source].text)
-            text = text_of([Turn(role, own.text) for (role, _), own in zip(originals, found, strict=True)])
+            text = text_of([Message(role, own.text) for (role, _), own in zip(originals, found, strict=True)])
             back = "\n\n".join(each.back_translation for each in found if each.back_translation)
             wording = replace(wording, text=text, back_translation=back or None)
         if not self.people.rejects(prompt, target, wording.text):
