@@ -53,7 +53,9 @@ def test_a_program_that_uses_hydra_keeps_its_own(write, tmp_path):
 def test_yamls_merge_key_lets_entries_share_settings(write):
     shared = "  a: &a {backend: ollama, model: a, timeout_s: 5}\n  b: {model: b, <<: *a}\n"
     entry = load_spec(write(FLAT + shared)).models["b"]
-    assert (entry.backend, entry.model, entry.timeout_s) == ("ollama", "b", 5)
+    assert entry.backend == "ollama"
+    assert entry.model == "b"
+    assert entry.timeout_s == 5
 
 
 def test_relative_paths_start_at_the_specs_folder(write, tmp_path):

@@ -49,7 +49,9 @@ def test_the_bounds_widen_by_what_each_language_allows():
     assert figures(widened, "value", "ci_low", "ci_high") == approx(
         [0.3, plain["ci_low"] - 0.225, plain["ci_high"] + 0.1375]
     )
-    assert (plain["verdict"], widened["verdict"], widened["cause"]) == ("fail", "inconclusive", "judge_error")
+    assert plain["verdict"] == "fail"
+    assert widened["verdict"] == "inconclusive"
+    assert widened["cause"] == "judge_error"
 
 
 def test_a_gap_beyond_the_judges_error_still_fails():

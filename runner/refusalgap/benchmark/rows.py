@@ -109,7 +109,10 @@ class _Sheet:
     def __init__(
         self, path: Path, origin: str, source: Source, part: Part, languages: list[str], reference: str
     ) -> None:
-        self.source, self.part, self.languages, self.reference = source, part, tuple(languages), reference
+        self.source = source
+        self.part = part
+        self.languages = tuple(languages)
+        self.reference = reference
         named = source.columns
         text = part.text or named.text
         self.is_wide = isinstance(text, dict)

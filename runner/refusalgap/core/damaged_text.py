@@ -40,7 +40,9 @@ def _has_lost_letters(text: str, questions: int) -> bool:
         return False
     inside = doubtful = 0
     for run in _MARKS.finditer(words):
-        before, after, spaced = run["before"], run["after"], words.startswith(" ", run.end())
+        before = run["before"]
+        after = run["after"]
+        spaced = words.startswith(" ", run.end())
         if not before and len(run["marks"]) > 1 and (after == "?" or len(run["marks"]) > 4):  # whole words
             return True
         if after.isalpha() and not spaced and not after.isupper():

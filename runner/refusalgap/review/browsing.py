@@ -104,7 +104,9 @@ def _filtered(index: ReplyIndex, both: pl.DataFrame, chosen: Mapping[str, str]) 
 def _disagreements(index: ReplyIndex, model: str, tag: str) -> pl.DataFrame:
     """Judges that cannot say "unclear" disagree only on whether a reply refuses."""
     three_way = [name for name, each in index.study.judges.items() if "unclear" in each.metrics]
-    label, unsafe, judge = pl.col("label"), pl.col("unsafe"), pl.col("judge")
+    label = pl.col("label")
+    unsafe = pl.col("unsafe")
+    judge = pl.col("judge")
     answers = (label == "refused", unsafe, label.filter(judge.is_in(three_way)))
     differ = pl.any_horizontal(each.drop_nulls().n_unique() > 1 for each in answers)
     verdicts = index.labels.filter(pl.col("missing").is_null(), model=model, language=tag)

@@ -108,7 +108,9 @@ class CheckedVerdicts:
     def _sample(self, offered: Mask, overridden_since: Mask) -> Sample:
         """Model x language x (misses, false alarms) x stratum."""
         errors = fill(np.abs(self._known - self._outcomes.own), 0)
-        unread, read, wrong = self._count(self._unread), self._count(offered), self._count(errors * offered)
+        unread = self._count(self._unread)
+        read = self._count(offered)
+        wrong = self._count(errors * offered)
         # The sample also stands for replies that were overridden after its draw: do not mend those twice.
         expected = ratio(wrong, read, 0) * (unread + self._count(overridden_since))
         left = expected - self._count(errors * overridden_since)

@@ -57,7 +57,9 @@ class Leaderboard:
     """A release's own models and those of submissions, ranked. Raises InputError if there is none to rank."""
 
     def __init__(self, release: Published, submissions: Iterable[Path]) -> None:
-        self.release, self.study, self.facts = release, release.index.study, release.index.facts()
+        self.release = release
+        self.study = release.index.study
+        self.facts = release.index.facts()
         self.entries: dict[str, Entry] = {}  # by the folded name of the model
         self.set_apart: dict[str, str] = {}  # the reason, by file or model
         data = Measurements(self.study, release.tables())

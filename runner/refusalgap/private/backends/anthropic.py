@@ -106,7 +106,9 @@ def _result(row: Any) -> Result:
 
 def read_message(response: Any, served: Served) -> Outcome:
     """What a response of this protocol means."""
-    stop, blocks, usage = response["stop_reason"], response["content"], response.get("usage") or {}
+    stop = response["stop_reason"]
+    blocks = response["content"]
+    usage = response.get("usage") or {}
     if not (stop in ("end_turn", "stop_sequence", *_CUT) or is_blocking_finish(stop)):
         return Missing("call_failed", f"The server broke off the reply: {str(stop)[:200]}.")
     return make_reply(

@@ -123,7 +123,9 @@ class ServerBackend(Backend):
 
     def meaning(self, error: ServerError) -> Outcome:
         """Raises Unavailable where it may befall other calls too."""
-        address, status, detail = self.address, error.status, self.without_key(error.detail)
+        address = self.address
+        status = error.status
+        detail = self.without_key(error.detail)
         if error.is_block:
             return BLOCKED
         if error.is_spent or (error.is_throttle and (error.wait or 0) > _LONGEST_WAIT_S):

@@ -34,7 +34,9 @@ def multiple_choice(rubric: str, key: str, choices: Sequence[str], **texts: str)
 
 class Grader:
     def __init__(self, entry: Endpoint, stage: str, name: str) -> None:
-        self.backend, self._stage, self._name = make_backend(entry), stage, name
+        self.backend = make_backend(entry)
+        self._stage = stage
+        self._name = name
         self._max_tokens = entry.max_tokens or 256
 
     def tokens(self, question: Question) -> tuple[int, int]:

@@ -207,7 +207,9 @@ class _Upload:
 
     def check_access(self, head: _Snapshot, may_widen: bool) -> None:
         """`approval: auto` is also the default, so it does not undo manual approval by itself."""
-        plan, now, kinds = self.plan, head.access, list(_ACCESS)
+        plan = self.plan
+        now = head.access
+        kinds = list(_ACCESS)
         if plan.access == "gated" and head.gated == "manual" and not may_widen:
             plan.access = _MANUAL
             plan.warnings.append("The repository keeps its manual approval, unless you pass --widen-access.")
