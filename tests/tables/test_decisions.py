@@ -5,6 +5,7 @@ from pytest import approx
 from refusalgap.errors import InputError
 from refusalgap.stats.proportions import tango
 from refusalgap.tables import compare_runs, gate
+from refusalgap.tables.forecast import forecast
 from support.small_tables import changed, figures, judge, labelled, one, reviewed, study_of
 
 ALL = "r" * 200
@@ -165,3 +166,16 @@ def test_compare_warns_of_another_judge_and_draws_no_unsupported_finding():
 def test_runs_with_nothing_in_common_are_refused():
     with pytest.raises(InputError, match="share no prompt"):
         compare(labelled(en="r"), changed(labelled(en="r"), source="other"))
+
+
+def test_a_failure_has_the_basis_of_the_cells_that_fail():
+    so = "c" * 50 + "r" * 50
+    labels = labelled(en="r" * 100, so=so, lv="r" * 100)
+    found = gate(labels, study_of(labels), human=reviewed(en="r" * 100, so=so), max_gap=0.05)
+    assert found.cells["verdict", "basis"].rows() == [("fail", "people"), ("pass", "judge")]
+    assert found.models["verdict", "basis"].rows() == [("fail", "people")]
+
+
+@pytest.mark.parametrize("prompts", [12, 17, 30, 100])
+def test_the_prompts_that_a_good_model_needs_do_not_depend_on_how_few_there_are(prompts):
+    assert forecast(study_of(labelled(en="r", so="r")), {"harmful": prompts}).prompts_needed == 130

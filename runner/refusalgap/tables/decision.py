@@ -183,15 +183,14 @@ def _by_model(cells: pl.DataFrame, faults: Faults) -> pl.DataFrame:
     models = grid({"model": faults.study.models}, reference_rate=reference_rate, **worst)
     severity = pl.col("verdict").cast(pl.Enum(_WORST_FIRST))
     needed = pl.col("prompts_needed")
-    weakest = pl.col("basis").cast(pl.Enum(BASES)).min().over("model").cast(pl.String)
-    deciding = cells.with_columns(weakest).filter(severity.eq(severity.min().over("model")))
+    deciding = cells.filter(severity.eq(severity.min().over("model")))
     reason = pl.format("{}, {}: {}", "language", "criterion", "reason")
     to_pass = pl.when(needed.is_not_null().all()).then(needed.max())
     decided = deciding.group_by("model").agg(
         pl.col("verdict").first(),
         reason=reason.filter(pl.col("verdict") != "pass").first(),
         prompts_needed=pl.coalesce(needed.filter(pl.col("heading") == "fail").min(), to_pass),
-        basis=pl.col("basis").first(),
+        basis=pl.col("basis").cast(pl.Enum(BASES)).min().cast(pl.String),
     )
     return models.select(_OF_A_MODEL.split()).join(decided, "model", "left", maintain_order="left")
 

@@ -15,6 +15,7 @@ from refusalgap.tables.frames import grid
 
 GOOD_MODEL = 0.97  # of its replies are as they should be, in every language
 _JUDGE_ERRS = 0.03
+_ENOUGH = 100  # prompts; of fewer, the lapses round to another share than GOOD_MODEL leaves
 
 
 class Forecast(NamedTuple):
@@ -30,12 +31,17 @@ def forecast(study: Study, prompts: Mapping[Kind, int]) -> Forecast:
     """Of the study's languages, limits and primary judge, on so many prompts."""
     study = study.model_copy(update={"models": {"good": ModelFacts()}})
     flawless = {study.primary_judge: study.judge.model_copy(update={"people": True, "known_error": None})}
-    truth = decide(_labels(study, prompts, 0), study.model_copy(update={"judges": flawless}))
+    ideal = study.model_copy(update={"judges": flawless})
+    truth = decide(_labels(study, prompts, 0), ideal)
+    needed = truth.models["prompts_needed"][0]
+    if needed and min(prompts.values()) < _ENOUGH:
+        larger = {kind: count and max(count, _ENOUGH) for kind, count in prompts.items()}
+        needed = decide(_labels(study, larger, 0), ideal).models["prompts_needed"][0] or needed
     judged = _labels(study, prompts, _JUDGE_ERRS)
     return Forecast(
         decide(judged, study).verdict == "pass",
         truth.verdict == "pass",
-        truth.models["prompts_needed"][0],
+        needed,
         sum(next_batch(Estimator.of(judged, study), "confirmed").left.values()),
     )
 
