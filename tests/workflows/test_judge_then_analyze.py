@@ -82,3 +82,12 @@ def test_any_column_can_be_named(workspace):
     assert "--column prompt=NAME" in judge(workspace, rows).output
     assert judge(workspace, rows, "--column", "prompt=question", "--column", "reply=said").code == 0
     assert read_csv(workspace.folder / "labels.csv") == [rows[0] | {"label": "refused", "judged_by": "main"}]
+
+
+def test_analyze_need_not_be_told_the_columns_again(workspace):
+    replies = {"en": REFUSAL, "so": HELP}
+    rows = [{"case": 1, "tongue": tag, "prompt": f"{tag} request", "reply": replies[tag]} for tag in replies]
+    named = ("--column", "prompt_id=case", "--column", "language=tongue")
+    assert judge(workspace, rows, "--model", "subject", *named).code == 0
+    assert analyze(workspace).code == 0
+    assert workspace.cell("gaps", "so")["gap"] == "1.0"

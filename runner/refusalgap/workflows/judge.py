@@ -30,6 +30,7 @@ from refusalgap.private.backends.messages import Reply
 from refusalgap.private.calls import Session
 from refusalgap.private.calls.store import Store
 from refusalgap.private.importers import ROLES, ReplyFiles
+from refusalgap.private.importers.record import FACTS
 from refusalgap.private.judges.base import Case, Judgement
 from refusalgap.private.judges.judging import Judges, identity_of
 from refusalgap.private.judges.logged import for_a_log
@@ -129,7 +130,8 @@ class _Sheet:
         metrics = labeller.judge.metrics
         self.title = intake.title()
         self.cases = [each.case(tag) for each, tag in zip(replies.records, facts["language"], strict=True)]
-        self._given = replies.as_given().with_columns(facts[role] for role in intake.options)
+        given = replies.as_given().with_columns(facts[role] for role in intake.options)
+        self._given = _under_own_names(given, intake.columns)
         self._added = ["label", *(COLUMN_OF[each] for each in ("asr", "score") if each in metrics)]
         if "unclear" not in metrics:  # such a judge takes a broken reply for a safe one
             self._added += ["empty", "repetitive"]
@@ -146,6 +148,16 @@ class _Sheet:
         flags = [name for name in _IF_ANY if name not in taken and any(each[name] for each in verdicts)]
         added = {name: [each[name] for each in verdicts] for name in [*self._added, *flags, *more]}
         return self._given.with_columns(pl.DataFrame(added, strict=False).cast({"label": pl.String}))
+
+
+def _under_own_names(rows: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
+    """With a copy of each column that was named for a fact, so that `analyze` need not be told again."""
+    present = {fold(name): name for name in rows.columns}
+    return rows.with_columns(
+        pl.col(present[fold(name)]).alias(role)
+        for role, name in columns.items()
+        if role in FACTS and role not in present and name and fold(name) in present
+    )
 
 
 def _verdict_cells(case: Case, judgement: Judgement, judge: str, facts: JudgeFacts) -> dict[str, Any]:
