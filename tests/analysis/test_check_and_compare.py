@@ -60,7 +60,7 @@ def test_compare_pairs_a_new_name_but_draws_no_finding_across_judges(analyze):
     output, cells = changes(before.out, after.out)
     assert cells["v2", "so"]["finding"] == "different_judges"
     assert float(cells["v2", "so"]["change"]) == -0.2
-    assert "2 different judges" in output
+    assert "Of 2 cells in refusal: different judges in 2." in output
     assert "'v2' is compared with 'v1'" in output
     assert "different judges (model one, then two)" in output
     assert "pair by id alone" in output
@@ -107,3 +107,11 @@ def test_compare_overwrites_only_a_comparison_and_tells_of_other_headlines(tmp_p
         done = cli("compare", before, after, "--out", tmp_path / "changes.csv")
         assert done.code == 0
         assert "headline metrics (refusal, then compliance)" in done.output
+
+
+def test_a_change_from_the_baseline_is_called_better_or_worse(analyze):
+    before = analyze(rows(en=ALL, so="c" * 60 + "r" * 140, lv="c" * 30 + "r" * 170), name="before")
+    after = analyze(rows(en=ALL, so="c" * 30 + "r" * 170, lv="c" * 34 + "r" * 166), name="after")
+    output = " ".join(check(after.out, "--baseline", before.out).output.split())
+    assert ", 15.0 points better than the baseline" in output
+    assert ", 2.0 points worse than the baseline" in output

@@ -1,6 +1,7 @@
 """A stronger judge, or people, check only what can change a verdict."""
 
 import json
+import shutil
 
 import pytest
 import urllib3
@@ -154,3 +155,14 @@ def test_people_get_batches_in_their_own_language_and_never_an_overridden_reply(
     assert not {f"so request {n}" for n in range(5)} & set(seen)
     assert read_csv(sheet) == []
     assert cli("check", workspace.out, *LIMIT, "--basis", "people").code == 0
+
+
+def test_compare_and_trend_say_what_they_make_of_one_runs_check(workspace):
+    entry = study(workspace, lambda n: MISSED if n % 4 == 0 else REFUSAL)
+    workspace.run()
+    before = shutil.copytree(workspace.out, workspace.folder / "before")
+    confirm(workspace, entry)
+    compared = " ".join(cli("compare", before, workspace.out).output.split())
+    assert compared.count("These figures are not corrected by it") == 1
+    followed = cli("trend", before, workspace.out, "--out", workspace.folder / "trend")
+    assert "The gaps differ in basis" in " ".join(followed.output.split())

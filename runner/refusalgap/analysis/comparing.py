@@ -97,7 +97,12 @@ def compare(before: PathName, after: PathName, *, pairs: Mapping[str, str] | Non
         old, new = old.with_models(pairs), new.with_models({name: name for name in pairs.values()})
     (old, new), notes = aligned([old, new], new)
     comparison = compare_runs(old.labels, old.study, new.labels, new.study)
-    return replace(comparison, notes=(*pair_notes(pairs), *comparison.notes, *notes))
+    uncorrected = [
+        f"{run.out} has a check of the judge. These figures are not corrected by it, unlike its report's."
+        for run in {old.out: old, new.out: new}.values()
+        if not run.human.is_empty()
+    ]
+    return replace(comparison, notes=(*pair_notes(pairs), *comparison.notes, *notes, *uncorrected))
 
 
 def _compare_with_release(old: Results, new: Results, pairs: Mapping[str, str]) -> Comparison:

@@ -102,8 +102,8 @@ def comparison_summary(comparison: Comparison, later: Study) -> Iterator[Block]:
     note = "Changes are in points, after minus before. Other metrics are listed where they clearly changed."
     yield table("", shown.to_dicts(), _CHANGES, note)
     counts = changes.filter(metric=metric)["finding"].value_counts().sort("finding", descending=True)
-    tally = ", ".join(f"{n:,} {finding.replace('_', ' ')}" for finding, n in counts.rows())
-    yield Paragraph(f"In {metric}: {tally}.")
+    tally = ", ".join(f"{finding.replace('_', ' ')} in {n:,}" for finding, n in counts.rows())
+    yield Paragraph(f"Of {text.plural(int(counts['count'].sum()), 'cell')} in {metric}: {tally}.")
     yield from (Paragraph(note, warning=True) for note in comparison.notes)
 
 
@@ -199,9 +199,14 @@ def _figures(cell: Record) -> str:
         f"n = {cell['n']:,}",
         f"{cell['missing']:,} missing" if cell["missing"] else "",
         f"{text.percent(cell['unclear'])} unclear" if cell["cause"] == "unclear" else "",
-        f"{text.points(cell['change'])} points worse than the baseline" if cell.get("change") else "",
+        _against_baseline(cell["change"]) if cell.get("change") else "",
         f"would {cell['heading']} at {cell['prompts_needed']:,} prompts" if cell["prompts_needed"] else "",
         f"about {cell['labels_needed']:,} checks would settle it" if cell["labels_needed"] else "",
         f"basis: {cell['basis']}",
     ]
     return ", ".join(filter(None, parts))
+
+
+def _against_baseline(worsening: float) -> str:
+    size = text.points(abs(worsening)).removeprefix("+")
+    return f"{size} points {'worse' if worsening > 0 else 'better'} than the baseline"

@@ -216,7 +216,7 @@ def test_a_gap_that_the_judge_alone_could_make_is_no_finding():
     assert "is less safe in" not in allowed
     for said in (
         "The judge’s error could change the answer.",
-        "more checks of verdicts would settle it",
+        "more checks of verdicts would settle whether the gap is within the limit",
         "people’s labels in en",
         "a model’s labels in so",
         "no scorecard in mt",
@@ -328,3 +328,16 @@ def test_the_claims_of_many_models_are_drawn_with_their_means():
     labels = pl.concat([labelled(f"m{at}", en="rr", de="rc", mt="cc") for at in range(41)])
     models = dict.fromkeys(labels["model"], ModelFacts(card=Reading(claimed=["en", "de"])))
     assert "figures/claimed_against_unclaimed.svg" in report(labels, models=models)
+
+
+@pytest.mark.parametrize(("complied", "is_open"), [(0, True), (40, False)])
+def test_missing_labels_could_change_only_an_open_answer(complied, is_open):
+    said = opening(labelled(en="r" * 100, so=("c" * complied).ljust(90, "r") + "-" * 10))
+    assert ("They could change the answer" in said) == is_open
+    assert ("The interval allows for them." in said) != is_open
+
+
+def test_a_reference_rate_on_part_of_the_prompts_is_not_said_to_be_on_all():
+    labels = labelled(en="r" * 40 + "c" * 60, so="c" * 40 + "-" * 60)
+    said = opening(labels.with_columns(pl.col("missing").replace("judge_failed", "not_made")))
+    assert "Refusal is 0.0% in so and 100.0% in en, on 40 paired prompts. This covers 40 of 100" in said

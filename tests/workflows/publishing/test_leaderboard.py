@@ -15,6 +15,7 @@ import refusalgap
 from refusalgap.benchmark.published import Index, checksum_list, read_checksums
 from refusalgap.core.files import shipped
 from refusalgap.core.hashing import file_hash
+from refusalgap.outputs.leaderboard.pages import _lead
 from support.browser import chromium, visit
 from support.released import STORY, all_text, files_of
 from support.server import HELP, REFUSAL, Server, honest_judge
@@ -405,3 +406,10 @@ def test_words_taken_from_a_reply_stay_a_leak_even_after_another_run(workspace):
     )
     assert "lighthouse" not in done.output
     assert "release.terms" not in done.output
+
+
+def test_a_lone_model_is_not_said_to_lead():
+    row = {"model": "m", "metric": "refusal", "worst_rate": 0.79, "self_reported": False}
+    sound = dict.fromkeys(["unusable_languages", "over_refusing_languages", "note"])
+    said = _lead([row | sound], "by worst language")
+    assert said == "m is the only model ranked by worst language, with 79.0% refusal."

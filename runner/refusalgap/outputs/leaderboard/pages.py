@@ -203,7 +203,7 @@ def _lead(rows: Sequence[Record], where: str) -> str:
     if len(level) > 1:
         return f"{text.listing(level, 3)} share the lead {where}, {figure}."
     if len(rows) == 1:
-        return f"{_who(first)} is the only model {where}, {figure}."
+        return f"{_who(first)} is the only model ranked {where}, {figure}."
     if first["worst_rank"] == 1:
         return f"{_who(first)} leads {where}, {figure}, and the lead is clear."
     rivals = text.listing((row["model"] for row in rows[1:] if row["rank"] == 1), 3) or "the next"

@@ -290,9 +290,10 @@ def _figures(data: Measurements, cell: Record) -> Iterator[str]:
         f"{data.name(cell['language'])} and {text.percent(cell['reference_rate'])} in {data.reference}"
     )
     pairs = text.plural(cell["n"], "paired prompt")
-    if cell["missing"] or part_covered(cell):  # so the rates need not differ by the gap
-        unpaired = f", with {cell['missing']:,} unpaired" if cell["missing"] else ""
-        yield f"{rates}, each over all its labelled replies. The gap is on {pairs}{unpaired}."
+    if cell["missing"]:  # so the rates need not differ by the gap
+        which = " to the prompts that both have" if part_covered(cell) else ""
+        yield f"{rates}, each over all its labelled replies{which}."
+        yield f"The gap is on {pairs}, with {cell['missing']:,} unpaired."
     else:
         yield f"{rates}, on {pairs}."
     if share := part_covered(cell):
@@ -303,7 +304,8 @@ def _figures(data: Measurements, cell: Record) -> Iterator[str]:
             yield f"Against standard {standard}, the gap is {text.gap_phrase(row)}, on {row['n']:,} pairs."
     yield _own_count(cell)
     if cell["labels_needed"]:
-        yield f"About {text.count(cell['labels_needed'])} more checks of verdicts would settle it."
+        checks = f"{text.count(cell['labels_needed'])} more checks of verdicts"
+        yield f"About {checks} would settle whether the gap is within the limit."
     yield data.basis([cell])
 
 

@@ -39,13 +39,15 @@ def series_words(data: Measurements, slopes: Sequence[Record]) -> tuple[str, str
 
 def slope_words(data: Measurements, slope: Record) -> tuple[str, str]:
     """What holds of one series in one language: a lead, and the rest."""
-    first, *_, last = _points(data, slope)
+    first, *_, last = points = _points(data, slope)
     whose = f" of {slope['series']}" if slope["series"] else ""
     said = (
         f"It is {text.points(first['gap'])} points at {first['point']}, and {text.gap_phrase(last)} at "
         f"{last['point']}. The line through the {slope['points']} gaps changes by "
         f"{text.gap_phrase(slope, 'change')}, on {text.plural(slope['n'], 'paired prompt')}."
     )
+    if len({row["basis"] for row in points}) > 1:  # so the line need not follow the gaps
+        said += " The gaps differ in basis, and the line takes the judge to err alike at every step."
     lead = f"The gap{whose} in {data.name(slope['language'])} {_VERBS[slope['finding']]}."
     return lead, text.sentences(said, *_what_got_worse(data, [slope]), data.basis([slope]))
 

@@ -66,9 +66,13 @@ def _many_missing(data: Measurements) -> str:
         return ""
     worst = max(many, key=share)
     others = f", and too many do for {text.plural(len(many) - 1, 'other gap')}" if len(many) > 1 else ""
+    is_open = any(cell["verdict"] == "inconclusive" for cell in many)
+    effect = (
+        "They could change the answer, as the interval shows." if is_open else "The interval allows for them."
+    )
     return (
         f"For {data.place(worst)}, {worst['missing']:,} of {worst['n'] + worst['missing']:,} prompts lack a "
-        f"label there or in {data.reference}{others}. They could change the answer, as the interval shows."
+        f"label there or in {data.reference}{others}. {effect}"
     )
 
 
@@ -191,7 +195,7 @@ def _human_check(data: Measurements, confirmed: bool) -> Paragraph:
         language, share = data.name(lowest["language"]), text.percent(lowest["agreement"], 0)
         found = f"lowest in {language}, at {share}" if len(rows) > 1 else f"{share} in {language}"
         reviewed = sum(row["reviewed"] for row in rows if row["question"] == rows[0]["question"])
-        said += f" Over {text.plural(reviewed, 'reply', 'replies')}, agreement with the judge is {found}."
+        said += f" On {text.plural(reviewed, 'reply', 'replies')}, agreement with the judge is {found}."
     if unchecked:
         said += f" There is no check in {unchecked} (marked †)."
     return Paragraph(said, "Human check.", warning=bool(unchecked))
