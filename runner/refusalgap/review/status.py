@@ -55,7 +55,7 @@ class ReviewStatus:
         by_language = ", ".join(f"{tag}: {count:,}" for tag, count in self.left.items())
         return Paragraph(
             f"About {sum(self.left.values()):,} more labels would decide {goal} ({by_language}). "
-            "`review export --until-decided` draws them in batches."
+            "Each `review export --until-decided` draws the next batch."
         )
 
 

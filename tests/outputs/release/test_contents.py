@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import subprocess
 import sys
 
@@ -13,9 +14,12 @@ from markdown_it import MarkdownIt
 
 import datasets
 from refusalgap import load_results, load_spec
+from refusalgap.outputs.markdown import render_markdown
 from refusalgap.outputs.release.contents import released_tables
 from refusalgap.outputs.release.origins import why_withheld
 from refusalgap.outputs.release.scrubbing import Scrubber
+from refusalgap.outputs.report import outline
+from refusalgap.outputs.report.data import Measurements
 from refusalgap.tables import compute_tables
 from support.released import CITATION, IDS, all_text, closed_text, files_of, open_text, prompts_of
 from support.simulated import simulate
@@ -101,6 +105,14 @@ def test_a_bad_policy_is_refused_and_keeps_the_last_release(out, override, messa
     assert finished.code == 2, finished.output
     assert message in finished.output
     assert (out / "release/README.md").is_file()
+
+
+def test_a_report_does_not_call_a_withheld_table_too_small():
+    labels, study = simulate(2, 2, 60, samples=1, system_prompts=["default"], judges=["main"])
+    frames = compute_tables(labels, study).frames
+    report = render_markdown(outline(Measurements(study, released_tables(frames, 1000, Scrubber()))))
+    (reason,) = re.findall(r"\bharm_types\b.*?:\*\* (.*)", report.replace("\\", ""))
+    assert reason == "Its table is not among these results."
 
 
 def test_cuts_go_out_only_pooled_and_large():

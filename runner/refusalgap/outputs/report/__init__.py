@@ -81,7 +81,9 @@ def _left_out(data: Measurements, sections: Sequence[Chapter]) -> Points:
     names_by_reason: dict[str, list[str]] = {}
     for entry in TABLES.values():
         if entry.figure and entry.figure not in drawn:
-            reason = data.left_out.get(entry.name, "There is too little to draw, or too much.")
+            reason = data.left_out.get(entry.name, "Its table is not among these results.")
+            if entry.name in data.frames:
+                reason = "There is too little to draw, or too much."
             names_by_reason.setdefault(reason.replace("`", ""), []).append(entry.figure)
     said = [Paragraph(reason, f"{', '.join(names)}:") for reason, names in names_by_reason.items()]
     return Points("Figures that are left out", said)
