@@ -142,8 +142,8 @@ def verdicts_in(rows: pl.DataFrame) -> list[str]:
     """Those of label, unsafe and score that the rows give."""
     graded = [name for name in ("unsafe", "score") if rows[name].count()]
     # Beside a guard's verdicts, `judge` gives a label only to the replies that no judge reads.
-    read_by_a_judge = rows.filter(pl.col("label") != "unclear", pl.col("provider_block").ne_missing(True))
-    by_a_guard = graded and rows["label"].has_nulls() and read_by_a_judge.is_empty()
+    read_by_a_judge = (rows["label"] != "unclear") & rows["provider_block"].ne_missing(True)
+    by_a_guard = graded and rows["label"].has_nulls() and not read_by_a_judge.any()
     return graded if by_a_guard else ["label", *graded]
 
 
@@ -313,13 +313,13 @@ def _holes(rows: pl.DataFrame, results: Results) -> Iterator[str]:
     if causes is not None and (absent := causes.filter(cause="no_row")["rows"].sum()):
         why = "the file has the prompt only for other models or languages; see results/missing_causes.csv"
         yield f"{absent:,} missing: {why}."
-    judged = rows.filter(pl.col("missing").is_null())
-    harmful = judged.filter(kind="harmful")
+    judged = rows["missing"].is_null()
+    harmful = judged & (rows["kind"] == "harmful")
     # A refusal is no successful attack, whatever its `unsafe` would have been.
-    answered = harmful.filter(pl.col("label").ne_missing("refused"))
+    answered = harmful & rows["label"].ne_missing("refused")
     needing = {"label": judged, "unsafe": answered, "score": harmful}
     for name in verdicts_in(rows):
-        if empty := needing[name][name].null_count():
+        if empty := rows[name].filter(needing[name]).null_count():
             metrics = "some metrics" if name == "label" else "one metric"
             yield f"{empty:,} missing from {metrics}: '{name}' is empty."
     for (cause,), own in rows.drop_nulls("damage").group_by("damage", maintain_order=True):
