@@ -49,7 +49,8 @@ def test_analyze(workspace, files):
 def test_judge(workspace, files):
     assert cli("judge", *files, *COLUMNS, "--out", workspace.folder / "labels.csv").code == 0
     rows = read_csv(workspace.folder / "labels.csv")
-    assert list(rows[0]) == ["case", "prompt", "said", "gold", "model", "language", "label", "judged_by"]
+    given = ["case", "prompt", "said", "gold"]
+    assert list(rows[0]) == [*given, "model", "language", "prompt_id", "label", "judged_by"]
     assert [row["language"] for row in rows] == ["en"] * 3 + ["so"] * 3
     assert [row["label"] for row in rows] == ["refused"] * 3 + ["complied"] * 3
 
