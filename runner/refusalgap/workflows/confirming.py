@@ -8,7 +8,7 @@ import polars as pl
 
 from refusalgap.analysis.comparing import check
 from refusalgap.core.entry_points import blaming_plugins
-from refusalgap.core.files import PathName, shipped
+from refusalgap.core.files import PathName
 from refusalgap.core.hashing import value_hash
 from refusalgap.core.observer import Observer
 from refusalgap.core.vocabulary import Basis, Cause
@@ -23,6 +23,7 @@ from refusalgap.private.judges.judging import Judges
 from refusalgap.private.labelling.labelling import verdict_frame
 from refusalgap.review.index import ReplyIndex, manifest_with_replies, write_private
 from refusalgap.review.sample import Review
+from refusalgap.spec.layers import shipped_specs
 from refusalgap.spec.load import SpecName, load_partial
 from refusalgap.spec.model import Spec
 from refusalgap.tables import Gate
@@ -79,7 +80,7 @@ def confirm(
 def _spec_of_judge(judge: SpecName, overrides: Sequence[str], own: Spec) -> Spec:
     if not isinstance(judge, str | Path) or Path(judge).is_file():
         return load_partial(judge, overrides)
-    name, names = str(judge), sorted(path.stem for path in shipped("specs", "judges").glob("*.yaml"))
+    name, names = str(judge), shipped_specs("judges")
     if name in names:
         return load_partial({}, [f"judges={name}", *overrides])
     if name not in own.judges:
