@@ -1,6 +1,7 @@
 """What every translator offers, and the one that only reads a file."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -82,8 +83,11 @@ class Translator(BaseTranslator, ABC):
         """Pairs are asked in turn, so that no batch mixes two."""
         found: Translations = dict.fromkeys(passages, Missing("call_failed"))
         if not caller.session.dry or caller.session.store.has_calls():  # spares a first plan seconds
-            for pair in dict.fromkeys(each.pair for each in found):
-                found |= self._ask(caller, [each for each in found if each.pair == pair], retried)
+            by_pair = defaultdict(list)
+            for passage in found:
+                by_pair[passage.pair].append(passage)
+            for group in by_pair.values():
+                found |= self._ask(caller, group, retried)
         return found
 
     def stored(self, caller: Caller, passages: Sequence[Passage]) -> Translations:
