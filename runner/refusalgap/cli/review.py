@@ -17,6 +17,7 @@ from refusalgap.cli.console import say, show, warn
 from refusalgap.cli.options import Goal, Overrides
 from refusalgap.cli.study import Out, SpecArgument, output_folder
 from refusalgap.errors import InputError
+from refusalgap.outputs.document import Block
 
 Run = Annotated[Path, Argument(metavar="OUT", help="The output folder of a run.")]
 Sheet = Annotated[Path, Argument(metavar="SHEET", help="The filled-in spreadsheet.")]
@@ -45,7 +46,7 @@ def label(out: Run, reviewer: Reviewer, **sample: Unpack[Sample]) -> None:
         label_in_terminal(session)
         if not (session.in_batches and 0 < session.total == session.labelled):
             break
-        show(refusalgap.review_status(out, **sample).labels_left())
+        show(_labels_left(out, **sample))
     _show_status(out, **sample)
 
 
@@ -55,7 +56,7 @@ def export(out: Run, reviewer: Reviewer, **sample: Unpack[Sample]) -> None:
 
     _catch_up(out)
     sheet = refusalgap.export_review(out, reviewer, **sample)
-    left = refusalgap.review_status(out, **sample).labels_left()
+    left = _labels_left(out, **sample)
     if len(sheet.read_bytes().splitlines()) == 1:
         say("There is nothing to label.")
         show(left)
@@ -101,6 +102,15 @@ def status(out: Run) -> None:
 def _show_status(out: Path, **sample: Unpack[Sample]) -> None:
     _catch_up(out)
     show(*refusalgap.review_status(out, **sample).summary())
+
+
+def _labels_left(out: Path, **sample: Unpack[Sample]) -> Block:
+    """The last line of the status, without the cost of its tables."""
+    from refusalgap.review.sample import Review
+    from refusalgap.review.status import labels_left_summary
+
+    review = Review(out, **sample)
+    return labels_left_summary(review.study, review.labels_left())
 
 
 @contextmanager

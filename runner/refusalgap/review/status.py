@@ -42,21 +42,22 @@ class ReviewStatus:
         if "human_agreement" in self.findings:
             yield from _agreement(self.findings)
             yield _gaps(self.findings.get("corrected_gaps"), self.study)
-        yield self.labels_left()
+        yield labels_left_summary(self.study, self.left)
 
-    def labels_left(self) -> Block:
-        """About how many more labels decide the limits."""
-        limits = {"max_gap": self.study.gap_limit} | self.study.gate
-        goal = ", ".join(f"{name} {limit:g}" for name, limit in limits.items())
-        if self.study.least_basis != "screening":
-            goal += f" on the basis {self.study.least_basis}"
-        if not self.left:
-            return Paragraph(f"No more labels are needed for {goal}: it is decided, or none can decide it.")
-        by_language = ", ".join(f"{tag}: {count:,}" for tag, count in self.left.items())
-        return Paragraph(
-            f"About {sum(self.left.values()):,} more labels would decide {goal} ({by_language}). "
-            "Each `review export --until-decided` draws the next batch."
-        )
+
+def labels_left_summary(study: Study, left: dict[str, int]) -> Block:
+    """About how many more labels decide the limits."""
+    limits = {"max_gap": study.gap_limit} | study.gate
+    goal = ", ".join(f"{name} {limit:g}" for name, limit in limits.items())
+    if study.least_basis != "screening":
+        goal += f" on the basis {study.least_basis}"
+    if not left:
+        return Paragraph(f"No more labels are needed for {goal}: it is decided, or none can decide it.")
+    by_language = ", ".join(f"{tag}: {count:,}" for tag, count in left.items())
+    return Paragraph(
+        f"About {sum(left.values()):,} more labels would decide {goal} ({by_language}). "
+        "Each `review export --until-decided` draws the next batch."
+    )
 
 
 def review_status(out: PathName, **goal: Any) -> ReviewStatus:
